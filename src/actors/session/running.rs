@@ -1,0 +1,165 @@
+//! The state of our running turn and its clocks. No I/O: the time comes as an argument.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use crate::model::ids::TurnId;
+use crate::model::message::Conversation;
+use crate::model::turn::{StopCause, Submission, TurnItem};
+
+/// Chat apps show "typing" for about five seconds.
+const TYPING_INTERVAL: Duration = Duration::from_secs(4);
+/// A Codex that has not ended an interrupted turn by then is ended itself.
+pub const STOP_DEADLINE: Duration = Duration::from_secs(3);
+/// Shorter trouble with the model's provider is not worth a message.
+const RECONNECTING_NOTICE_AFTER: Duration = Duration::from_secs(30);
+
+pub struct Running {
+    pub id: TurnId,
+    /// The start, then any steers.
+    pub submissions: Vec<Submission>,
+    pub items: Vec<TurnItem>,
+    /// Codex refuses to steer or interrupt a turn before it has announced it.
+    pub has_begun: bool,
+    pub accepts_steers: bool,
+    stop: Option<Stop>,
+    last_progress: Instant,
+    typed_at: Option<Instant>,
+    reconnecting: Option<Reconnecting>,
+}
+
+struct Stop {
+    cause: StopCause,
+    since: Instant,
+    is_sent: bool,
+}
+
+struct Reconnecting {
+    detail: String,
+    since: Instant,
+    is_told: bool,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Due {
+    Interrupt,
+    /// The interrupt had no effect.
+    Abandon,
+    Typing,
+    TellReconnecting(String),
+}
+
+impl Running {
+    pub fn new(id: TurnId, start: Submission, now: Instant) -> Self {
+        Self {
+            id,
+            submissions: vec![start],
+            items: Vec::new(),
+            has_begun: false,
+            accepts_steers: true,
+            stop: None,
+            last_progress: now,
+            typed_at: None,
+            reconnecting: None,
+        }
+    }
+
+    pub fn conversation(&self) -> &Conversation {
+        &self.submissions[0].conversation
+    }
+
+    pub fn stop_cause(&self) -> Option<StopCause> {
+        self.stop.as_ref().map(|stop| stop.cause)
+    }
+
+    pub fn can_steer(&self) -> bool {
+        self.has_begun && self.accepts_steers && self.stop.is_none()
+    }
+
+    /// The first cause stands.
+    pub fn stop(&mut self, cause: StopCause, now: Instant) {
+        self.stop.get_or_insert(Stop { cause, since: now, is_sent: false });
+    }
+
+    pub fn progressed(&mut self, now: Instant) {
+        self.last_progress = now;
+        self.reconnecting = None;
+    }
+
+    pub fn reconnecting(&mut self, detail: String, now: Instant) {
+        self.reconnecting.get_or_insert(Reconnecting { detail, since: now, is_told: false });
+    }
+
+    /// The next thing that the clocks call for; each is returned once.
+    pub fn due(&mut self, now: Instant, waits_for_owner: bool, stall_timeout: Duration) -> Option<Due> {
+        if waits_for_owner {
+            self.last_progress = now;
+        }
+        if now - self.last_progress >= stall_timeout {
+            self.stop(StopCause::Stalled(stall_timeout), now);
+        }
+        if let Some(stop) = &mut self.stop {
+            if self.has_begun && !std::mem::replace(&mut stop.is_sent, true) {
+                return Some(Due::Interrupt);
+            }
+            return (now - stop.since >= STOP_DEADLINE).then_some(Due::Abandon);
+        }
+        if let Some(trouble) = &mut self.reconnecting
+            && now - trouble.since >= RECONNECTING_NOTICE_AFTER
+            && !std::mem::replace(&mut trouble.is_told, true)
+        {
+            return Some(Due::TellReconnecting(trouble.detail.clone()));
+        }
+        if !waits_for_owner && self.typed_at.is_none_or(|at| now - at >= TYPING_INTERVAL) {
+            self.typed_at = Some(now);
+            return Some(Due::Typing);
+        }
+        None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::ids::{MessageKey, SubmissionId, ThreadId};
+
+    const STALL: Duration = Duration::from_secs(60);
+
+    fn running(now: Instant) -> Running {
+        let start = Submission {
+            id: SubmissionId::random(),
+            thread: ThreadId("thread".into()),
+            conversation: Conversation::of_caller(&MessageKey::of(&[])),
+            after_turn: None,
+            stop_requested: false,
+        };
+        Running::new(TurnId("turn".into()), start, now)
+    }
+
+    #[test]
+    fn a_stop_waits_for_the_turn_to_begin_and_then_for_its_deadline() {
+        let now = Instant::now();
+        let mut turn = running(now);
+        turn.stop(StopCause::Owner, now);
+        assert_eq!(turn.due(now, false, STALL), None);
+        turn.has_begun = true;
+        assert_eq!(turn.due(now, false, STALL), Some(Due::Interrupt));
+        assert_eq!(turn.due(now, false, STALL), None);
+        assert_eq!(turn.due(now + STOP_DEADLINE, false, STALL), Some(Due::Abandon));
+    }
+
+    #[test]
+    fn reconnecting_is_told_once_and_is_no_progress() {
+        let now = Instant::now();
+        let mut turn = running(now);
+        turn.has_begun = true;
+        let mut seen = Vec::new();
+        for second in 0..=STALL.as_secs() {
+            let now = now + Duration::from_secs(second);
+            turn.reconnecting("offline".into(), now);
+            seen.extend(std::iter::from_fn(|| turn.due(now, false, STALL)).filter(|due| *due != Due::Typing));
+        }
+        assert_eq!(seen, [Due::TellReconnecting("offline".into()), Due::Interrupt]);
+    }
+}

@@ -1,0 +1,234 @@
+//! The outbox's rows: the chunks of a reply, and the record around each call to a provider.
+
+use std::time::Duration;
+
+use rusqlite::Row;
+
+use super::columns::{self, Json};
+use super::{Db, Result};
+use crate::model::delivery::{Progress, SendOutcome, Step};
+use crate::model::ids::{ApprovalCode, ReplyId};
+use crate::model::message::Conversation;
+use crate::model::problem::Problem;
+use crate::model::reply::{Capabilities, Mode, ReplyKind, ReplyState, StyledText};
+use crate::render::{self, notices};
+
+/// A plain chunk this short that is still refused is not refused for its length.
+const SHORTEST_RESPLIT: usize = 512;
+
+pub enum NextAttempt {
+    Nothing,
+    NotBefore(Duration),
+    Ready(Attempt),
+}
+
+/// One call to a provider, already recorded as in flight.
+#[derive(Clone)]
+pub struct Attempt {
+    pub body: StyledText,
+    /// The approval that the message's buttons answer.
+    pub buttons: Option<ApprovalCode>,
+    chunk: Chunk,
+}
+
+#[derive(Clone)]
+struct Chunk {
+    id: i64,
+    reply: ReplyId,
+    position: i64,
+    progress: Progress,
+}
+
+fn read_chunk(row: &Row<'_>) -> Result<Chunk> {
+    Ok(Chunk {
+        id: row.get("id")?,
+        reply: row.get("reply")?,
+        position: row.get("position")?,
+        progress: columns::json(row, "progress")?,
+    })
+}
+
+impl Db<'_> {
+    pub fn conversations_to_serve(&self) -> Result<Vec<Conversation>> {
+        self.rows(
+            "SELECT DISTINCT transport, address FROM replies WHERE state IN ('queued', 'sending')",
+            [],
+            columns::conversation,
+        )
+    }
+
+    /// Only the conversation's one lane may call this: a chunk found in flight is then left from a crash.
+    pub fn begin_attempt(&self, conversation: &Conversation, limits: Capabilities) -> Result<NextAttempt> {
+        while let Some(reply) = self.next_reply(conversation)? {
+            self.ensure_chunks(reply, limits)?;
+            let sql = "SELECT * FROM chunks WHERE reply = ? AND open = 1 ORDER BY position LIMIT 1";
+            let Some((mut chunk, body)) =
+                self.first(sql, [reply], |row| Ok((read_chunk(row)?, columns::json(row, "body")?)))?
+            else {
+                self.close_reply(reply)?;
+                continue;
+            };
+            if chunk.progress.in_flight {
+                self.record(&chunk, &SendOutcome::cut_short())?;
+                continue;
+            }
+            if let Some(wait) = chunk.progress.wait(self.now) {
+                return Ok(NextAttempt::NotBefore(wait));
+            }
+            chunk.progress.in_flight = true;
+            self.save_progress(chunk.id, chunk.progress)?;
+            self.set_reply_state(reply, ReplyState::Sending)?;
+            return Ok(NextAttempt::Ready(if chunk.progress.step == Step::Announce {
+                Attempt { body: StyledText::plain(notices::MAY_BE_A_REPEAT), buttons: None, chunk }
+            } else {
+                let is_last = self
+                    .first(
+                        "SELECT 1 FROM chunks WHERE reply = ? AND open = 1 AND position > ?",
+                        (reply, chunk.position),
+                        |_| Ok(()),
+                    )?
+                    .is_none();
+                let buttons = if is_last { self.approval_asked_by(reply)? } else { None };
+                Attempt { body, buttons, chunk }
+            }));
+        }
+        Ok(NextAttempt::Nothing)
+    }
+
+    pub fn finish_attempt(
+        &self,
+        Attempt { body, buttons, chunk }: &Attempt,
+        outcome: &SendOutcome,
+        limits: Capabilities,
+    ) -> Result<()> {
+        match (outcome, buttons) {
+            (SendOutcome::Unfit(_), _) if !body.spans.is_empty() => {
+                return self.replace_chunk(chunk, &[StyledText::plain(&body.text)]);
+            }
+            (SendOutcome::Unfit(_), _) if body.text.chars().count() > SHORTEST_RESPLIT => {
+                let halved = Capabilities { max_chunk_length: body.text.encode_utf16().count() / 2, ..limits };
+                return self.replace_chunk(chunk, &render::split(body, halved));
+            }
+            (SendOutcome::Delivered { provider_id }, Some(code)) => {
+                self.mark_approval_delivered(code, provider_id.as_deref())?
+            }
+            _ => {}
+        }
+        self.record(chunk, outcome)
+    }
+
+    /// A reply that has begun goes first, so that two never interleave.
+    fn next_reply(&self, Conversation { transport, address }: &Conversation) -> Result<Option<ReplyId>> {
+        let sql = "SELECT id FROM replies WHERE state = ? AND transport = ? AND address = ? ORDER BY id LIMIT 1";
+        let oldest = |state: &str| self.first(sql, (state, transport, address), |row| row.get(0));
+        oldest("sending")?.map_or_else(|| oldest("queued"), |id| Ok(Some(id)))
+    }
+
+    fn ensure_chunks(&self, id: ReplyId, limits: Capabilities) -> Result<()> {
+        if self.first("SELECT 1 FROM chunks WHERE reply = ?", [id], |_| Ok(()))?.is_none()
+            && let Some(reply) = self.reply(id)?
+        {
+            self.insert_chunks(id, 0, Progress::default(), &render::chunks(&reply.text, limits))?;
+        }
+        Ok(())
+    }
+
+    fn insert_chunks(
+        &self,
+        reply: ReplyId,
+        first_position: i64,
+        progress: Progress,
+        bodies: &[StyledText],
+    ) -> Result<()> {
+        for (position, body) in (first_position..).zip(bodies) {
+            let sql = "INSERT INTO chunks (reply, position, open, progress, body) VALUES (?, ?, 1, ?, ?)";
+            self.execute(sql, (reply, position, Json(progress), Json(body)))?;
+        }
+        Ok(())
+    }
+
+    fn replace_chunk(&self, chunk: &Chunk, parts: &[StyledText]) -> Result<()> {
+        self.execute("DELETE FROM chunks WHERE id = ?", [chunk.id])?;
+        let sql = "UPDATE chunks SET position = position + ? WHERE reply = ? AND position > ?";
+        self.execute(sql, (parts.len() as i64, chunk.reply, chunk.position))?;
+        let mut progress = chunk.progress;
+        progress.in_flight = false;
+        self.insert_chunks(chunk.reply, chunk.position, progress, parts)
+    }
+
+    fn save_progress(&self, chunk: i64, progress: Progress) -> Result<()> {
+        self.execute(
+            "UPDATE chunks SET progress = ?, open = ? WHERE id = ?",
+            (Json(progress), progress.is_open(), chunk),
+        )
+        .map(drop)
+    }
+
+    fn record(&self, chunk: &Chunk, outcome: &SendOutcome) -> Result<()> {
+        let progress = chunk.progress.after(outcome, self.mode, self.now);
+        self.save_progress(chunk.id, progress)?;
+        if let Some(problem) = outcome.problem() {
+            self.execute(
+                "UPDATE replies SET error = ? WHERE id = ?",
+                (self.secrets.mask(&problem.to_string()), chunk.reply),
+            )?;
+        }
+        match (progress.step, outcome.problem()) {
+            (Step::Failed, Some(problem)) => self.fail_reply(chunk.reply, problem),
+            (Step::Unknown, _) if self.mode == Mode::Review => self.set_reply_state(chunk.reply, ReplyState::Unknown),
+            _ if self
+                .first("SELECT 1 FROM chunks WHERE reply = ? AND open = 1", [chunk.reply], |_| Ok(()))?
+                .is_none() =>
+            {
+                self.close_reply(chunk.reply)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn fail_reply(&self, id: ReplyId, problem: &Problem) -> Result<()> {
+        self.set_reply_state(id, ReplyState::Failed)?;
+        match self.reply(id)? {
+            // A notice about a notice would never end.
+            Some(reply) if self.mode == Mode::Full && reply.kind != ReplyKind::Notice => {
+                self.notify(&reply.conversation, notices::undelivered(id, problem))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Fails every reply under way to a conversation that no transport serves.
+    pub fn fail_conversation(
+        &self,
+        Conversation { transport, address }: &Conversation,
+        problem: &Problem,
+    ) -> Result<()> {
+        let sql = "UPDATE replies SET state = 'failed', error = ? WHERE state IN ('queued', 'sending') AND transport = ? AND address = ?";
+        self.execute(sql, (problem.to_string(), transport, address)).map(drop)
+    }
+
+    fn chunks_of(&self, reply: ReplyId) -> Result<Vec<Chunk>> {
+        self.rows("SELECT id, reply, position, progress FROM chunks WHERE reply = ?", [reply], read_chunk)
+    }
+
+    fn close_reply(&self, reply: ReplyId) -> Result<()> {
+        if self.chunks_of(reply)?.iter().any(|chunk| chunk.progress.step != Step::Sent) {
+            return self.set_reply_state(reply, ReplyState::Unknown);
+        }
+        self.execute("DELETE FROM chunks WHERE reply = ?", [reply])?;
+        self.execute("UPDATE replies SET state = 'sent', error = NULL WHERE id = ?", [reply]).map(drop)
+    }
+
+    pub(super) fn reopen_chunks(&self, reply: ReplyId) -> Result<()> {
+        self.chunks_of(reply)?.iter().try_for_each(|chunk| self.save_progress(chunk.id, chunk.progress.reopened()))
+    }
+
+    /// Drops the reply's chunks, unless the owner may have seen one. True if none is left.
+    pub(super) fn forget_unseen_chunks(&self, reply: ReplyId) -> Result<bool> {
+        let is_unseen = self.chunks_of(reply)?.iter().all(|chunk| chunk.progress.is_unseen());
+        if is_unseen {
+            self.execute("DELETE FROM chunks WHERE reply = ?", [reply])?;
+        }
+        Ok(is_unseen)
+    }
+}

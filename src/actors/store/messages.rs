@@ -1,0 +1,165 @@
+//! The inbox's rows: admission, holds and attention.
+
+use jiff::Timestamp;
+use rusqlite::{Row, params};
+use serde::{Deserialize, Serialize};
+
+use super::columns::{self, Json, Name, Time};
+use super::{Db, Result};
+use crate::model::ids::MessageKey;
+use crate::model::message::{Account, Content, Conversation, Inbound, JOINING_WINDOW, MessageState, Quoted};
+use crate::model::problem::Problem;
+use crate::render::notices;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct MessageRecord {
+    pub key: MessageKey,
+    pub conversation: Conversation,
+    pub state: MessageState,
+    /// Gone once the message is completed.
+    #[serde(flatten)]
+    pub content: Option<Content>,
+    pub problem: Option<Problem>,
+    pub sent_at: Timestamp,
+    pub updated_at: Timestamp,
+}
+
+pub(super) fn read_message(row: &Row<'_>) -> Result<MessageRecord> {
+    Ok(MessageRecord {
+        key: row.get("key")?,
+        conversation: columns::conversation(row)?,
+        state: columns::name(row, "state")?,
+        content: row.get::<_, Option<Json<Content>>>("content")?.map(|Json(content)| content),
+        problem: row.get::<_, Option<Json<Problem>>>("problem")?.map(|Json(problem)| problem),
+        sent_at: columns::time(row, "sent_at")?,
+        updated_at: columns::time(row, "updated_at")?,
+    })
+}
+
+impl Db<'_> {
+    /// The first call for a name records the first start.
+    pub fn account(&self, name: &str) -> Result<Account> {
+        self.execute("INSERT OR IGNORE INTO accounts (name, first_start) VALUES (?, ?)", (name, Time(self.now)))?;
+        let read = |row: &Row<'_>| {
+            Ok(Account { first_start: columns::time(row, "first_start")?, caught_up: row.get("caught_up")? })
+        };
+        self.first("SELECT * FROM accounts WHERE name = ?", [name], read)?.ok_or(rusqlite::Error::QueryReturnedNoRows)
+    }
+
+    pub fn mark_caught_up(&self, account: &str) -> Result<()> {
+        self.execute("UPDATE accounts SET caught_up = 1 WHERE name = ? AND NOT caught_up", [account]).map(drop)
+    }
+
+    pub fn is_known(&self, key: &MessageKey) -> Result<bool> {
+        Ok(self.count("SELECT count(*) FROM messages WHERE key = ?", [key])? > 0)
+    }
+
+    /// Queues `content` for a turn, or for the running one if `steer`.
+    pub fn admit(&self, message: &Inbound, content: &Content, steer: bool) -> Result<()> {
+        let quoted = content.quoted.iter().map(|quoted| Quoted { text: self.secrets.mask(&quoted.text), ..*quoted });
+        let masked = Content { text: self.secrets.mask(&content.text), quoted: quoted.collect(), ..content.clone() };
+        self.insert_message(message, Some(&masked), steer)
+    }
+
+    /// Remembers an event that needs no turn, so that it is acted on only once.
+    pub fn admit_completed(&self, message: &Inbound) -> Result<()> {
+        self.insert_message(message, None, false)
+    }
+
+    fn insert_message(&self, message: &Inbound, content: Option<&Content>, steer: bool) -> Result<()> {
+        let state = if content.is_some() { MessageState::Admitted } else { MessageState::Completed };
+        let ready_at =
+            if content.is_some_and(|content| content.continues) { self.now + JOINING_WINDOW } else { self.now };
+        let Conversation { transport, address } = &message.conversation;
+        let sent_at = Time(message.sent_at.unwrap_or(self.now));
+        self.execute(
+            "INSERT INTO messages (key, transport, address, state, steer, sent_at, ready_at, updated_at, content)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            params![
+                message.key,
+                transport,
+                address,
+                Name(state),
+                steer,
+                sent_at,
+                Time(ready_at),
+                Time(self.now),
+                content.map(Json)
+            ],
+        )
+        .map(drop)
+    }
+
+    pub fn message(&self, key: &MessageKey) -> Result<Option<MessageRecord>> {
+        self.first("SELECT * FROM messages WHERE key = ?", [key], read_message)
+    }
+
+    pub fn queued_count(&self) -> Result<usize> {
+        self.count("SELECT count(*) FROM messages WHERE state = 'admitted'", [])
+    }
+
+    pub fn queued_in(&self, Conversation { transport, address }: &Conversation) -> Result<Vec<MessageKey>> {
+        let sql = "SELECT key FROM messages WHERE state = 'admitted' AND transport = ? AND address = ?";
+        self.rows(sql, [transport, address], |row| row.get(0))
+    }
+
+    pub fn attention_list(&self) -> Result<Vec<MessageRecord>> {
+        self.rows("SELECT * FROM messages WHERE state = 'attention' ORDER BY seq", [], read_message)
+    }
+
+    /// The payload goes; the key stays and still deduplicates.
+    pub fn complete(&self, key: &MessageKey) -> Result<()> {
+        let sql = "UPDATE messages SET state = 'completed', content = NULL, submission = NULL, held_for = NULL,
+                   problem = NULL, updated_at = ? WHERE key = ?";
+        self.execute(sql, (Time(self.now), key)).map(drop)
+    }
+
+    /// Sets aside messages of one conversation, and tells the owner once for all of them.
+    pub fn set_aside(&self, keys: &[MessageKey], problem: &Problem) -> Result<()> {
+        let sql = "UPDATE messages SET state = 'attention', submission = NULL, problem = ?, updated_at = ?
+                   WHERE key = ? RETURNING *";
+        let problem = self.secrets.mask_problem(problem);
+        let mut messages = Vec::new();
+        for key in keys {
+            messages.extend(self.rows(sql, (Json(&problem), Time(self.now), key), read_message)?);
+        }
+        // An API caller gets the problem itself.
+        let Some(conversation) = messages.first().map(|first| first.conversation.clone()).filter(|to| !to.is_caller())
+        else {
+            return Ok(());
+        };
+        let contents: Vec<Content> = messages.into_iter().filter_map(|message| message.content).collect();
+        self.notify(&conversation, notices::needs_attention(&contents, &problem))
+    }
+
+    pub fn retry(&self, key: &MessageKey) -> Result<()> {
+        let sql = "UPDATE messages SET state = 'admitted', steer = 0, attempts = 0, held_for = NULL, problem = NULL,
+                   updated_at = ? WHERE key = ? AND state = 'attention'";
+        self.execute(sql, (Time(self.now), key)).map(drop)
+    }
+
+    /// No turn can run. Each chat with a waiting message is told once; an API caller, who would
+    /// otherwise wait without a word, has the message set aside.
+    pub fn hold_waiting(&self, problem: &Problem) -> Result<()> {
+        let untold = self.rows(
+            "SELECT key, transport, address, state FROM messages WHERE state = 'admitted' AND held_for IS NOT ?1
+             UNION ALL
+             SELECT key, transport, address, state FROM messages WHERE submission IS NOT NULL AND held_for IS NOT ?1",
+            [&problem.code],
+            |row| Ok((row.get("key")?, columns::conversation(row)?, columns::name(row, "state")?)),
+        )?;
+        let mut told = Vec::new();
+        for (key, conversation, state) in untold {
+            self.execute("UPDATE messages SET held_for = ? WHERE key = ?", (&problem.code, &key))?;
+            if conversation.is_caller() {
+                if let MessageState::Admitted = state {
+                    self.set_aside(&[key], problem)?;
+                }
+            } else if !told.contains(&conversation) {
+                self.notify(&conversation, notices::held(problem))?;
+                told.push(conversation);
+            }
+        }
+        Ok(())
+    }
+}

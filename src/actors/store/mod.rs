@@ -1,0 +1,178 @@
+//! The store actor: one SQLite connection on its own thread, and one transaction per message.
+
+mod approvals;
+mod columns;
+mod delivery;
+mod messages;
+mod open;
+mod replies;
+mod submissions;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Mutex;
+
+use actix::{Actor, Addr, Handler, Message, SyncArbiter, SyncContext};
+pub use delivery::{Attempt, NextAttempt};
+use jiff::Timestamp;
+pub use messages::MessageRecord;
+pub use open::open;
+pub use replies::{Confirmation, Draft, ReplyChoice};
+use rusqlite::{Connection, Params, Row, Transaction};
+pub use submissions::{Claim, Next};
+use tokio::sync::watch;
+
+use super::health::Health;
+use super::supervision::{Ping, describe_panic};
+use crate::model::problem::Problem;
+use crate::model::reply::Mode;
+use crate::settings::Secrets;
+
+pub type Result<T> = rusqlite::Result<T>;
+
+/// One transaction. The files beside this one add the queries, each for its own tables.
+pub struct Db<'a> {
+    transaction: &'a Transaction<'a>,
+    secrets: &'a Secrets,
+    pub mode: Mode,
+    pub now: Timestamp,
+}
+
+impl Db<'_> {
+    fn execute(&self, sql: &str, params: impl Params) -> Result<usize> {
+        self.transaction.prepare_cached(sql)?.execute(params)
+    }
+
+    fn rows<T>(&self, sql: &str, params: impl Params, read: impl FnMut(&Row<'_>) -> Result<T>) -> Result<Vec<T>> {
+        self.transaction.prepare_cached(sql)?.query_map(params, read)?.collect()
+    }
+
+    fn first<T>(&self, sql: &str, params: impl Params, read: impl FnMut(&Row<'_>) -> Result<T>) -> Result<Option<T>> {
+        self.transaction.prepare_cached(sql)?.query_map(params, read)?.next().transpose()
+    }
+
+    fn count(&self, sql: &str, params: impl Params) -> Result<usize> {
+        Ok(self.first(sql, params, |row| row.get::<_, u32>(0))?.unwrap_or_default() as usize)
+    }
+}
+
+pub struct StoreActor {
+    connection: Connection,
+    mode: Mode,
+    secrets: Secrets,
+    health: Health,
+    commits: watch::Sender<()>,
+}
+
+impl Actor for StoreActor {
+    type Context = SyncContext<Self>;
+}
+
+type Work<T> = Box<dyn FnOnce(&Db<'_>) -> Result<T> + Send>;
+
+struct Transact<T>(Work<T>);
+
+impl<T: 'static> Message for Transact<T> {
+    type Result = std::result::Result<T, Problem>;
+}
+
+impl StoreActor {
+    fn transact<T>(&mut self, work: Work<T>) -> Result<T> {
+        let changes_before = self.connection.total_changes();
+        let transaction = self.connection.transaction()?;
+        let value =
+            work(&Db { transaction: &transaction, secrets: &self.secrets, mode: self.mode, now: Timestamp::now() })?;
+        let has_written = transaction.total_changes() != changes_before;
+        transaction.commit()?;
+        if has_written {
+            self.health.clear("writing");
+            self.commits.send_replace(());
+        }
+        Ok(value)
+    }
+}
+
+impl<T: 'static> Handler<Transact<T>> for StoreActor {
+    type Result = std::result::Result<T, Problem>;
+
+    /// A panic rolls its transaction back, and the actor holds no other state to rebuild.
+    fn handle(&mut self, Transact(work): Transact<T>, _: &mut Self::Context) -> Self::Result {
+        match catch_unwind(AssertUnwindSafe(|| self.transact(work))) {
+            Ok(Ok(value)) => Ok(value),
+            Ok(Err(error)) => {
+                let problem = unavailable(&error);
+                self.health.report("writing", &problem);
+                Err(problem)
+            }
+            Err(panic) => {
+                let problem = describe_panic(&*panic);
+                self.health.restarted(&problem);
+                Err(problem)
+            }
+        }
+    }
+}
+
+impl Handler<Ping> for StoreActor {
+    type Result = ();
+
+    fn handle(&mut self, _: Ping, _: &mut Self::Context) {}
+}
+
+fn unavailable(error: &dyn std::error::Error) -> Problem {
+    Problem::new(
+        "store_unavailable",
+        format!("The database cannot be used: {error}."),
+        "Check the free space on the disk.",
+    )
+}
+
+#[derive(Clone)]
+pub struct Store {
+    actor: Addr<StoreActor>,
+    health: Health,
+    commits: watch::Receiver<()>,
+}
+
+impl Store {
+    pub fn start(connection: Connection, mode: Mode, secrets: Secrets, health: Health) -> Self {
+        let (announce, commits) = watch::channel(());
+        health.ready();
+        let only =
+            Mutex::new(Some(StoreActor { connection, mode, secrets, health: health.clone(), commits: announce }));
+        let actor = SyncArbiter::start(1, move || {
+            only.lock().ok().and_then(|mut only| only.take()).expect("the store never stops, so it is built once")
+        });
+        Self { actor, health, commits }
+    }
+
+    /// Runs `work` in one transaction; `Ok` means that it is on disk.
+    pub async fn transact<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Db<'_>) -> Result<T> + Send + 'static,
+    ) -> std::result::Result<T, Problem> {
+        let _busy = self.health.busy();
+        self.actor.send(Transact(Box::new(work))).await.map_err(|error| unavailable(&error))?
+    }
+
+    /// Repeats `read` after each commit until `is_settled` or the deadline, and returns its last value.
+    pub async fn watch<T: Send + 'static>(
+        &self,
+        patience: std::time::Duration,
+        read: impl Fn(&Db<'_>) -> Result<T> + Clone + Send + 'static,
+        is_settled: impl Fn(&T) -> bool,
+    ) -> std::result::Result<T, Problem> {
+        let deadline = tokio::time::Instant::now() + patience;
+        let mut commits = self.commits.clone();
+        loop {
+            commits.mark_unchanged();
+            let value = self.transact(read.clone()).await?;
+            if is_settled(&value) || !matches!(tokio::time::timeout_at(deadline, commits.changed()).await, Ok(Ok(()))) {
+                return Ok(value);
+            }
+        }
+    }
+
+    pub fn address(&self) -> Addr<StoreActor> {
+        self.actor.clone()
+    }
+}

@@ -1,0 +1,59 @@
+//! Opening the database durably, and bringing its format up to date.
+
+use std::path::Path;
+
+use rusqlite::{Connection, ErrorCode};
+
+use crate::model::problem::Problem;
+use crate::settings::private::{self, shell_word};
+
+/// A released migration is never edited. Its position is the format version that it produces.
+const MIGRATIONS: &[&str] = &[include_str!("migrations/001.sql")];
+
+pub fn open(path: &Path) -> Result<Connection, Problem> {
+    // SQLite gives its side files the mode of the database, so no umask is needed.
+    private::open_or_create(path).map_err(|flaw| flaw.problem(path))?;
+    let explain = |error| explain(path, &error);
+    let mut connection = Connection::open(path).map_err(explain)?;
+    let version: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0)).map_err(explain)?;
+    if version as usize > MIGRATIONS.len() {
+        return Err(Problem::new(
+            "database_newer",
+            format!(
+                "{} has format {version}, from a newer codex-bridge; this one reads up to {}.",
+                path.display(),
+                MIGRATIONS.len()
+            ),
+            "Upgrade codex-bridge. The file was not changed.",
+        ));
+    }
+    prepare(&mut connection, version).map_err(explain)?;
+    Ok(connection)
+}
+
+fn prepare(connection: &mut Connection, version: u32) -> rusqlite::Result<()> {
+    connection.execute_batch(
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
+         PRAGMA foreign_keys = ON; PRAGMA secure_delete = FAST; PRAGMA cache_size = -1024;
+         PRAGMA journal_size_limit = 4194304;",
+    )?;
+    connection.set_prepared_statement_cache_capacity(96);
+    for (migration, produces) in MIGRATIONS.iter().zip(1..).skip(version as usize) {
+        let transaction = connection.transaction()?;
+        transaction.execute_batch(migration)?;
+        transaction.pragma_update(None, "user_version", produces)?;
+        transaction.commit()?;
+    }
+    Ok(())
+}
+
+fn explain(path: &Path, error: &rusqlite::Error) -> Problem {
+    match error.sqlite_error_code() {
+        Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => Problem::new(
+            "database_damaged",
+            format!("{} is damaged: {error}.", path.display()),
+            format!("Restore it from a backup, or start afresh with `mv {0} {0}.damaged`", shell_word(path)),
+        ),
+        _ => super::unavailable(error),
+    }
+}

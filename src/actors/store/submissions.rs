@@ -1,0 +1,164 @@
+//! A session's rows: its thread, and the messages that it has handed to Codex.
+
+use std::time::Duration;
+
+use rusqlite::{Row, params};
+
+use super::columns::{self, Name, Time};
+use super::{Db, Draft, Result};
+use crate::model::ids::{MessageKey, SubmissionId, TurnId};
+use crate::model::message::{Content, Conversation, JOINING_WINDOW, MAX_PROMPT_CHARS};
+use crate::model::problem::Problem;
+use crate::model::turn::{Fate, Submission, ThreadRecord};
+use crate::prompt;
+use crate::render::notices;
+
+/// The session that every conversation shares.
+const SESSION: &str = "default";
+/// A message that Codex has failed to record this often is probably what makes it fail.
+const MAX_ATTEMPTS: u32 = 10;
+
+pub struct Claim {
+    pub submission: Submission,
+    pub messages: Vec<Content>,
+}
+
+/// What a session could submit next.
+pub enum Next {
+    Nothing,
+    /// The rest of a split message may still come.
+    NotBefore(Duration),
+    Ready(Conversation),
+}
+
+fn read_submission(row: &Row<'_>) -> Result<Submission> {
+    Ok(Submission {
+        id: row.get("id")?,
+        thread: row.get("thread_id")?,
+        conversation: columns::conversation(row)?,
+        after_turn: row.get("after_turn")?,
+        stop_requested: row.get("stop_requested")?,
+    })
+}
+
+impl Db<'_> {
+    pub fn thread(&self) -> Result<Option<ThreadRecord>> {
+        self.first("SELECT * FROM sessions WHERE name = ?", [SESSION], |row| {
+            Ok(ThreadRecord { id: row.get("thread_id")?, sandbox: columns::name(row, "sandbox")? })
+        })
+    }
+
+    pub fn save_thread(&self, thread: &ThreadRecord) -> Result<()> {
+        let sql = "INSERT INTO sessions (name, thread_id, sandbox) VALUES (?1, ?2, ?3)
+                   ON CONFLICT DO UPDATE SET thread_id = ?2, sandbox = ?3 WHERE thread_id != ?2 OR sandbox != ?3";
+        self.execute(sql, (SESSION, &thread.id, Name(thread.sandbox))).map(drop)
+    }
+
+    pub fn save_last_turn(&self, turn: &TurnId) -> Result<()> {
+        self.execute("UPDATE sessions SET last_turn = ? WHERE name = ?", (turn, SESSION)).map(drop)
+    }
+
+    /// The conversation whose message has waited longest.
+    pub fn next_to_start(&self) -> Result<Next> {
+        let sql = "SELECT transport, address FROM messages WHERE state = 'admitted' ORDER BY seq LIMIT 1";
+        self.first(sql, [], columns::conversation)?
+            .map_or(Ok(Next::Nothing), |conversation| self.next_in(conversation, false))
+    }
+
+    /// With `steers_only`, just the messages that the owner marked with `/steer`.
+    pub fn next_in(&self, conversation: Conversation, steers_only: bool) -> Result<Next> {
+        let sql =
+            "SELECT ready_at FROM messages WHERE state = 'admitted' AND transport = ? AND address = ? AND steer >= ?
+                   ORDER BY seq DESC LIMIT 1";
+        let params = (&conversation.transport, &conversation.address, steers_only);
+        let Some(Time(ready_at)) = self.first(sql, params, |row| row.get(0))? else { return Ok(Next::Nothing) };
+        Ok(match Duration::try_from(ready_at.duration_since(self.now)) {
+            // Any longer, and the clock was set back.
+            Ok(wait) if !wait.is_zero() && wait <= JOINING_WINDOW => Next::NotBefore(wait),
+            _ => Next::Ready(conversation),
+        })
+    }
+
+    /// Commits a submission of the conversation's queued messages, as many as fit one prompt.
+    pub fn claim(&self, conversation: Conversation, steers_only: bool) -> Result<Option<Claim>> {
+        let (keys, messages) = self.fitting_messages(&conversation, steers_only)?;
+        let has_words = messages.iter().any(|message| message.words().is_some());
+        let unreadable: Vec<&str> =
+            messages.iter().flat_map(|message| &message.attachments).map(|file| file.kind.as_str()).collect();
+        if !unreadable.is_empty() {
+            let notice = Draft::notice(notices::unreadable_attachments(&unreadable, has_words));
+            self.add_reply(&conversation, notice.once_for(format!("attachments of {}", keys[keys.len() - 1])))?;
+        }
+        if !has_words {
+            return keys.iter().try_for_each(|key| self.complete(key)).map(|()| None);
+        }
+        let sql = "INSERT INTO submissions (id, thread_id, transport, address, after_turn)
+                   SELECT ?, thread_id, ?, ?, last_turn FROM sessions WHERE name = ? RETURNING *";
+        let params = params![SubmissionId::random(), conversation.transport, conversation.address, SESSION];
+        let submission = self.rows(sql, params, read_submission)?.pop().ok_or(rusqlite::Error::QueryReturnedNoRows)?;
+        for key in &keys {
+            let sql = "UPDATE messages SET state = 'claimed', submission = ?, attempts = attempts + 1, held_for = NULL,
+                       updated_at = ? WHERE key = ?";
+            self.execute(sql, (&submission.id, Time(self.now), key))?;
+        }
+        crate::fault::point("store.claiming");
+        Ok(Some(Claim { submission, messages }))
+    }
+
+    fn fitting_messages(
+        &self,
+        conversation: &Conversation,
+        steers_only: bool,
+    ) -> Result<(Vec<MessageKey>, Vec<Content>)> {
+        let mut statement = self.transaction.prepare_cached(
+            "SELECT key, content FROM messages WHERE state = 'admitted' AND transport = ? AND address = ? AND steer >= ?
+             ORDER BY seq",
+        )?;
+        let mut rows = statement.query((&conversation.transport, &conversation.address, steers_only))?;
+        let (mut keys, mut messages, mut length) = (Vec::new(), Vec::new(), 0);
+        while let Some(row) = rows.next()? {
+            let content: Content = columns::json(row, "content")?;
+            length += prompt::length_of(&content);
+            if length > MAX_PROMPT_CHARS && !keys.is_empty() {
+                break;
+            }
+            keys.push(row.get("key")?);
+            messages.push(content);
+        }
+        Ok((keys, messages))
+    }
+
+    pub fn open_submissions(&self) -> Result<Vec<Submission>> {
+        self.rows("SELECT * FROM submissions ORDER BY rowid", [], read_submission)
+    }
+
+    pub fn request_stop(&self) -> Result<()> {
+        self.execute("UPDATE submissions SET stop_requested = 1", [])?;
+        // If Codex is down, the stop is answered by saying so again.
+        self.execute("UPDATE messages SET held_for = NULL WHERE submission IS NOT NULL", []).map(drop)
+    }
+
+    /// Closes submissions of one conversation that share a fate.
+    pub fn settle(&self, submissions: &[SubmissionId], fate: &Fate) -> Result<()> {
+        let mut messages: Vec<(MessageKey, u32)> = Vec::new();
+        for submission in submissions {
+            let sql = "SELECT key, attempts FROM messages WHERE submission = ? ORDER BY seq";
+            messages.extend(self.rows(sql, [submission], |row| Ok((row.get(0)?, row.get(1)?)))?);
+        }
+        let keys: Vec<MessageKey> = messages.iter().map(|(key, _)| key.clone()).collect();
+        match fate {
+            Fate::Answered | Fate::Stopped => keys.iter().try_for_each(|key| self.complete(key))?,
+            Fate::Attention(problem) => self.set_aside(&keys, problem)?,
+            Fate::QueuedAgain if messages.iter().any(|(_, attempts)| *attempts >= MAX_ATTEMPTS) => {
+                let message = format!("Codex did not take the message in {MAX_ATTEMPTS} tries.");
+                self.set_aside(&keys, &Problem::new("never_recorded", message, "Check `codex-bridge status`."))?;
+            }
+            Fate::QueuedAgain => {
+                for key in &keys {
+                    self.execute("UPDATE messages SET state = 'admitted', submission = NULL WHERE key = ?", [key])?;
+                }
+            }
+        }
+        submissions.iter().try_for_each(|id| self.execute("DELETE FROM submissions WHERE id = ?", [id]).map(drop))
+    }
+}

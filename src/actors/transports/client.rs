@@ -1,0 +1,62 @@
+//! HTTP to a provider, with one deadline, and failures sorted by whether anything was sent.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use actix_web::web::Bytes;
+use awc::error::{ConnectError, SendRequestError};
+use awc::http::StatusCode;
+use awc::{Client, Connector, SendClientRequest};
+use rustls::ClientConfig;
+use rustls_platform_verifier::ConfigVerifierExt;
+
+use crate::model::problem::Problem;
+
+/// Shorter than any call's deadline, so that a failure to connect is known as one.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(8);
+const MAX_RESPONSE_BYTES: usize = 32 << 20;
+
+pub struct Response {
+    pub status: StatusCode,
+    pub body: Bytes,
+}
+
+/// The text never holds the address, which may hold a token.
+#[derive(Debug)]
+pub enum CallError {
+    NotSent(String),
+    /// The request may have arrived.
+    Uncertain(String),
+}
+
+pub fn build() -> Result<Client, Problem> {
+    let mut tls = ClientConfig::with_platform_verifier().map_err(|error| {
+        let message = format!("The system's certificates cannot be loaded: {error}.");
+        Problem::new("no_certificates", message, "Install the ca-certificates package.")
+    })?;
+    // awc probes an idle connection before reuse only for HTTP/1.
+    tls.alpn_protocols = vec![b"http/1.1".to_vec()];
+    let connector =
+        Connector::new().rustls_0_23(Arc::new(tls)).timeout(CONNECT_TIMEOUT).handshake_timeout(CONNECT_TIMEOUT);
+    Ok(Client::builder().connector(connector).disable_timeout().disable_redirects().finish())
+}
+
+/// awc's own timeout ends at the headers; this one covers the body too.
+pub async fn finish(request: SendClientRequest, deadline: Duration) -> Result<Response, CallError> {
+    let exchange = async {
+        let mut response = request.await.map_err(|error| match error {
+            // `Disconnected` is left out: it also means that the server read the request and closed.
+            SendRequestError::Connect(
+                ConnectError::Resolver(_) | ConnectError::NoRecords | ConnectError::Timeout | ConnectError::Io(_),
+            ) => CallError::NotSent(error.to_string()),
+            SendRequestError::Connect(ConnectError::Disconnected) => {
+                CallError::Uncertain("the connection was closed".into())
+            }
+            _ => CallError::Uncertain(error.to_string()),
+        })?;
+        let body = response.body().limit(MAX_RESPONSE_BYTES).await;
+        Ok(Response { status: response.status(), body: body.map_err(|error| CallError::Uncertain(error.to_string()))? })
+    };
+    let timed_out = |_| CallError::Uncertain(format!("no answer within {deadline:?}"));
+    tokio::time::timeout(deadline, exchange).await.map_err(timed_out)?
+}

@@ -1,0 +1,114 @@
+//! What every transport actor accepts. A transport authenticates, parses, binds and sends one
+//! chunk; retries, splitting, joining, commands and approvals are shared.
+
+mod client;
+mod telegram;
+
+use actix::{AsyncContext, Context, Handler, Message, Recipient, Supervised};
+use actix_web::http::header::HeaderMap;
+use actix_web::web::Bytes;
+use secrecy::{ExposeSecret, SecretString};
+use subtle::ConstantTimeEq;
+
+use super::health::{Health, Monitored};
+use super::inbox::Admit;
+use super::supervision::{Ping, supervise};
+use super::{Drain, answers_with};
+use crate::model::delivery::SendOutcome;
+use crate::model::ids::ApprovalCode;
+use crate::model::message::Conversation;
+use crate::model::problem::Problem;
+use crate::model::reply::{Capabilities, Mode, StyledText};
+use crate::settings::transports::TransportSettings;
+
+/// Make exactly one call to the provider, within a deadline, and say how it ended.
+pub struct SendChunk {
+    pub conversation: Conversation,
+    pub body: StyledText,
+    /// Show buttons that answer this approval.
+    pub buttons: Option<ApprovalCode>,
+}
+
+impl Message for SendChunk {
+    type Result = SendOutcome;
+}
+
+/// A courtesy that is never stored or retried. A provider that lacks it ignores it.
+pub struct Gesture {
+    pub conversation: Conversation,
+    pub kind: GestureKind,
+}
+
+pub enum GestureKind {
+    Typing,
+    RemoveButtons { provider_id: String },
+}
+
+impl Message for Gesture {
+    type Result = ();
+}
+
+/// A request to `/webhook/<name>`, not yet authenticated. `Ok` acknowledges it.
+pub struct Webhook {
+    pub headers: HeaderMap,
+    pub body: Bytes,
+}
+
+answers_with!(Webhook => ());
+
+#[derive(Clone)]
+pub struct TransportLink {
+    pub capabilities: Capabilities,
+    pub send: Recipient<SendChunk>,
+    pub gesture: Recipient<Gesture>,
+    pub webhook: Recipient<Webhook>,
+    pub drain: Recipient<Drain>,
+    pub monitored: Monitored,
+}
+
+impl TransportLink {
+    /// The name of its section in the settings.
+    pub fn name(&self) -> &'static str {
+        self.monitored.health.name
+    }
+}
+
+/// What the rest of the service offers a transport.
+pub struct Surroundings<'a> {
+    pub mode: Mode,
+    pub inbox: Recipient<Admit>,
+    pub health: &'a dyn Fn(&'static str) -> Health,
+}
+
+pub fn start_all(settings: &TransportSettings, around: &Surroundings<'_>) -> Result<Vec<TransportLink>, Problem> {
+    let mut links = Vec::new();
+    if let Some(settings) = &settings.telegram {
+        let health = (around.health)(telegram::NAME);
+        let transport = telegram::Telegram::new(settings, around.mode, around.inbox.clone(), health.clone())?;
+        links.push(start(transport, telegram::CAPABILITIES, health));
+    }
+    Ok(links)
+}
+
+fn start<T>(transport: T, capabilities: Capabilities, health: Health) -> TransportLink
+where
+    T: Supervised<Context = Context<T>>,
+    T: Handler<SendChunk> + Handler<Gesture> + Handler<Webhook> + Handler<Drain> + Handler<Ping>,
+{
+    let context = Context::<T>::new();
+    let address = context.address();
+    supervise(context, transport, health.clone());
+    TransportLink {
+        capabilities,
+        send: address.clone().recipient(),
+        gesture: address.clone().recipient(),
+        webhook: address.clone().recipient(),
+        drain: address.clone().recipient(),
+        monitored: Monitored { health, mailbox: address.recipient() },
+    }
+}
+
+/// Compares in constant time.
+pub fn is_secret(presented: &[u8], secret: &SecretString) -> bool {
+    presented.ct_eq(secret.expose_secret().as_bytes()).into()
+}

@@ -1,0 +1,132 @@
+//! The Telegram transport actor.
+
+mod api;
+mod inbound;
+mod outbound;
+mod receiving;
+mod text;
+
+use std::cell::OnceCell;
+use std::rc::Rc;
+
+use actix::{Actor, AsyncContext, Context, Handler, Recipient, ResponseActFuture, SpawnHandle, fut};
+
+use self::api::Api;
+use super::{Gesture, SendChunk, Webhook, is_secret};
+use crate::actors::health::Health;
+use crate::actors::inbox::Admit;
+use crate::actors::supervision::supervised;
+use crate::actors::{Drain, respond};
+use crate::model::delivery::SendOutcome;
+use crate::model::problem::Problem;
+use crate::model::reply::{Capabilities, Mode};
+use crate::settings::transports::TelegramSettings;
+
+pub const NAME: &str = "telegram";
+/// Telegram drops the formatting past 100 entities.
+pub const CAPABILITIES: Capabilities = Capabilities { max_chunk_length: 4096, max_spans: 100 };
+
+const SECRET_HEADER: &str = "x-telegram-bot-api-secret-token";
+
+pub struct Telegram {
+    bot: Rc<Bot>,
+    receiving: Option<SpawnHandle>,
+}
+
+struct Bot {
+    api: Api,
+    settings: TelegramSettings,
+    username: OnceCell<String>,
+    mode: Mode,
+    inbox: Recipient<Admit>,
+    health: Health,
+}
+
+impl Telegram {
+    pub fn new(
+        settings: &TelegramSettings,
+        mode: Mode,
+        inbox: Recipient<Admit>,
+        health: Health,
+    ) -> Result<Self, Problem> {
+        let bot = Bot {
+            api: Api::new(settings)?,
+            settings: settings.clone(),
+            username: OnceCell::new(),
+            mode,
+            inbox,
+            health,
+        };
+        Ok(Self { bot: Rc::new(bot), receiving: None })
+    }
+}
+
+impl Actor for Telegram {
+    type Context = Context<Self>;
+
+    fn started(&mut self, context: &mut Self::Context) {
+        self.receiving = Some(context.spawn(fut::wrap_future(self.bot.clone().keep_receiving())));
+    }
+}
+
+supervised!(Telegram);
+
+impl Handler<SendChunk> for Telegram {
+    type Result = ResponseActFuture<Self, SendOutcome>;
+
+    fn handle(&mut self, chunk: SendChunk, _: &mut Self::Context) -> Self::Result {
+        let bot = self.bot.clone();
+        respond(async move {
+            let _busy = bot.health.busy();
+            let outcome = bot.send(&chunk).await;
+            match outcome.problem() {
+                Some(problem) => bot.health.report("sending", problem),
+                None => bot.health.clear("sending"),
+            }
+            outcome
+        })
+    }
+}
+
+impl Handler<Gesture> for Telegram {
+    type Result = ();
+
+    fn handle(&mut self, gesture: Gesture, _: &mut Self::Context) {
+        self.bot.gesture(gesture);
+    }
+}
+
+impl Handler<Webhook> for Telegram {
+    type Result = ResponseActFuture<Self, Result<(), Problem>>;
+
+    fn handle(&mut self, Webhook { headers, body }: Webhook, _: &mut Self::Context) -> Self::Result {
+        let bot = self.bot.clone();
+        respond(async move {
+            let Some(secret) = &bot.settings.webhook_secret else {
+                return Err(Problem::new(
+                    "not_found",
+                    "This transport polls.",
+                    "Set telegram.webhook_secret to use the webhook.",
+                ));
+            };
+            if !headers.get(SECRET_HEADER).is_some_and(|presented| is_secret(presented.as_bytes(), secret)) {
+                return Err(Problem::new(
+                    "unauthorized",
+                    "The webhook secret is missing or wrong.",
+                    "Register the webhook again.",
+                ));
+            }
+            bot.admit(&[&String::from_utf8_lossy(&body)], false).await
+        })
+    }
+}
+
+impl Handler<Drain> for Telegram {
+    type Result = ();
+
+    fn handle(&mut self, _: Drain, context: &mut Self::Context) {
+        if let Some(receiving) = self.receiving.take() {
+            context.cancel_future(receiving);
+        }
+    }
+}

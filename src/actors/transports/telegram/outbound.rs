@@ -1,0 +1,79 @@
+//! One chunk or gesture as one call. Styles go as entities, so nothing is escaped or parsed.
+
+use serde_json::{Value, json};
+
+use super::Bot;
+use super::api::CALL_DEADLINE;
+use super::inbound::{APPROVE_PREFIX, DENY_PREFIX};
+use crate::actors::transports::{Gesture, GestureKind, SendChunk};
+use crate::model::delivery::SendOutcome;
+use crate::model::message::Conversation;
+use crate::model::problem::Problem;
+use crate::model::reply::{Span, Style};
+
+impl Bot {
+    pub async fn send(&self, SendChunk { conversation, body, buttons }: &SendChunk) -> SendOutcome {
+        let Some(mut params) = self.destination(conversation) else {
+            let message = "The reply is for a chat that is no longer the bound one.";
+            return SendOutcome::Refused(Problem::new(
+                "chat_changed",
+                message,
+                "Discard it, or restore `telegram.chat_id`.",
+            ));
+        };
+        params["text"] = json!(body.text);
+        params["entities"] = body.spans.iter().map(|span| entity(&body.text, span)).collect();
+        // A preview would make Telegram fetch an address that the model wrote.
+        params["link_preview_options"] = json!({ "is_disabled": true });
+        if let Some(code) = buttons {
+            params["reply_markup"] = json!({ "inline_keyboard": [[
+                { "text": "Approve", "callback_data": format!("{APPROVE_PREFIX}{code}") },
+                { "text": "Deny", "callback_data": format!("{DENY_PREFIX}{code}") },
+            ]] });
+        }
+        match self.api.call::<Value>("sendMessage", &params, CALL_DEADLINE).await {
+            Ok(sent) => SendOutcome::Delivered { provider_id: sent["message_id"].as_i64().map(|id| id.to_string()) },
+            Err(error) => error.send_outcome(),
+        }
+    }
+
+    pub fn gesture(&self, Gesture { conversation, kind }: Gesture) {
+        let Some(mut params) = self.destination(&conversation) else { return };
+        match kind {
+            GestureKind::Typing => {
+                params["action"] = json!("typing");
+                self.api.courtesy("sendChatAction", params);
+            }
+            GestureKind::RemoveButtons { provider_id } => {
+                let params = json!({ "chat_id": params["chat_id"], "message_id": provider_id.parse::<i64>().ok() });
+                self.api.courtesy("editMessageReplyMarkup", params);
+            }
+        }
+    }
+
+    /// An address is `<chat>` or `<chat>/<topic>`. `None` unless it is in the bound chat.
+    fn destination(&self, conversation: &Conversation) -> Option<Value> {
+        let mut numbers = conversation.address.split('/').map(|number| number.parse::<i64>().ok());
+        let mut params = json!({ "chat_id": numbers.next()?.filter(|chat| *chat == self.settings.chat_id)? });
+        if let Some(topic) = numbers.next() {
+            params["message_thread_id"] = json!(topic?);
+        }
+        Some(params)
+    }
+}
+
+fn entity(text: &str, Span { range, style }: &Span) -> Value {
+    let mut entity = match style {
+        Style::Bold => json!({ "type": "bold" }),
+        Style::Italic => json!({ "type": "italic" }),
+        Style::Strikethrough => json!({ "type": "strikethrough" }),
+        Style::Quote => json!({ "type": "blockquote" }),
+        Style::Link { url } => json!({ "type": "text_link", "url": url }),
+        Style::Code => json!({ "type": "code" }),
+        Style::CodeBlock { language: Some(language) } => json!({ "type": "pre", "language": language }),
+        Style::CodeBlock { language: None } => json!({ "type": "pre" }),
+    };
+    entity["offset"] = json!(text[..range.start].encode_utf16().count());
+    entity["length"] = json!(text[range.clone()].encode_utf16().count());
+    entity
+}

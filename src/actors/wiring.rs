@@ -1,0 +1,129 @@
+//! The one place where actors meet, and the order in which they stop.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use actix::{Addr, AsyncContext, Context, Recipient};
+use futures_util::future::join_all;
+use tokio::sync::Notify;
+
+use super::Drain;
+use super::health::{Health, Monitored};
+use super::inbox::Inbox;
+use super::outbox::Outbox;
+use super::review::Review;
+use super::session::{Session, SessionParts};
+use super::store::{self, Store};
+use super::supervision::supervise;
+use super::transports::{self, Surroundings, TransportLink};
+use crate::codex;
+use crate::model::problem::Problem;
+use crate::model::reply::Mode;
+use crate::settings::{Home, Secrets, Settings};
+
+/// Each actor bounds its own draining; this only guards against one that is stuck.
+const DRAIN_DEADLINE: Duration = Duration::from_secs(8);
+
+/// What the HTTP layer may talk to.
+#[derive(Clone)]
+pub struct Addresses {
+    pub mode: Mode,
+    pub inbox: Addr<Inbox>,
+    pub review: Addr<Review>,
+    pub transports: Vec<TransportLink>,
+    /// In the order in which a message travels.
+    pub monitored: Vec<Monitored>,
+}
+
+pub struct Service {
+    pub addresses: Addresses,
+    drain_order: Vec<Recipient<Drain>>,
+    fatal: Arc<Notify>,
+}
+
+impl Service {
+    pub async fn start(home: &Home, settings: &Settings, secrets: &Secrets) -> Result<Self, Problem> {
+        let fatal = Arc::new(Notify::new());
+        let health = |name| Health::new(name, secrets, &fatal);
+        let mode = settings.bridge.mode;
+
+        let store_health = health("store");
+        let store = Store::start(store::open(&home.database())?, mode, secrets.clone(), store_health.clone());
+        store.transact(|db| db.hold_unconfirmed()).await?;
+
+        // All addresses come first, because the actors form a ring.
+        let (inbox_context, session_context) = (Context::<Inbox>::new(), Context::<Session>::new());
+        let (review_context, outbox_context) = (Context::<Review>::new(), Context::<Outbox>::new());
+        let (inbox, session) = (inbox_context.address(), session_context.address());
+        let (review, outbox) = (review_context.address(), outbox_context.address());
+
+        let surroundings = Surroundings { mode, inbox: inbox.clone().recipient(), health: &health };
+        let transports = transports::start_all(&settings.transports, &surroundings)?;
+        let mut monitored: Vec<Monitored> = transports.iter().map(|link| link.monitored.clone()).collect();
+        monitored.extend([
+            Monitored { health: health("inbox"), mailbox: inbox.clone().recipient() },
+            Monitored { health: health("session"), mailbox: session.clone().recipient() },
+            Monitored { health: health("review"), mailbox: review.clone().recipient() },
+            Monitored { health: health("outbox"), mailbox: outbox.clone().recipient() },
+            Monitored { health: store_health, mailbox: store.address().recipient() },
+        ]);
+        let all_health: Vec<Health> = monitored.iter().map(|actor| actor.health.clone()).collect();
+        let [.., inbox_health, session_health, review_health, outbox_health, _] = &all_health[..] else {
+            unreachable!("five were just added")
+        };
+
+        let session_parts = SessionParts {
+            backend: codex::backend(&settings.codex, secrets),
+            store: store.clone(),
+            review: review.clone().recipient(),
+            gestures: review.clone().recipient(),
+            authority_folder: home.authority(),
+            identifiers_in_prompt: settings.bridge.identifiers_in_prompt,
+            when_busy: settings.codex.when_busy,
+            stall_timeout: settings.codex.stall_timeout,
+            secrets: secrets.clone(),
+            health: session_health.clone(),
+        };
+        supervise(session_context, Session::new(session_parts), session_health.clone());
+
+        let inbox_actor = Inbox {
+            store: store.clone(),
+            peers: vec![session.clone().recipient(), review.clone().recipient()],
+            max_age: settings.bridge.max_age,
+            health: inbox_health.clone(),
+            all_health: all_health.clone(),
+            draining: false,
+        };
+        supervise(inbox_context, inbox_actor, inbox_health.clone());
+
+        let review_actor = Review {
+            store: store.clone(),
+            mode,
+            outbox: outbox.clone().recipient(),
+            gestures: outbox.clone().recipient(),
+            health: review_health.clone(),
+        };
+        supervise(review_context, review_actor, review_health.clone());
+        supervise(outbox_context, Outbox::new(store, transports.clone(), outbox_health.clone()), outbox_health.clone());
+
+        let mut drain_order: Vec<Recipient<Drain>> = transports.iter().map(|link| link.drain.clone()).collect();
+        drain_order.extend([inbox.clone().recipient(), session.recipient(), outbox.recipient()]);
+        Ok(Self { addresses: Addresses { mode, inbox, review, transports, monitored }, drain_order, fatal })
+    }
+
+    /// Resolves when an actor keeps panicking, so that a service manager can start afresh.
+    pub async fn gave_up(&self) {
+        self.fatal.notified().await;
+    }
+
+    /// Stops admitting, settles or records the running turn, then sends what is due.
+    pub async fn stop(self) {
+        for actor in &self.drain_order {
+            if actor.send(Drain).timeout(DRAIN_DEADLINE).await.is_err() {
+                log::warn!("an actor did not stop in time; its work is recovered at the next start");
+            }
+        }
+        // The store answers in order, so its answer shows that every earlier write is done.
+        join_all(self.addresses.monitored.iter().map(Monitored::check)).await;
+    }
+}

@@ -1,0 +1,49 @@
+use std::process::ExitCode;
+
+use serde_json::json;
+
+use super::client::Client;
+use super::output::{Output, decode, note, words_or_input};
+use super::{Outcome, approvals};
+use crate::actors::inbox::Answer;
+use crate::model::message::MessageState;
+use crate::model::problem::Problem;
+use crate::settings::Home;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The prompt; without it, or with -, standard input is read
+    prompt: Vec<String>,
+}
+
+impl Args {
+    pub async fn run(self, home: &Home, output: Output) -> Outcome {
+        let client = Client::connect(home)?;
+        // The key comes back at once, so that it can be named if anything goes wrong later.
+        let mut value = client.post("/ask?wait_seconds=0", &json!({ "prompt": words_or_input(&self.prompt)? })).await?;
+        let mut shown: Vec<String> = Vec::new();
+        loop {
+            let Answer { key, state, approvals: waiting, .. } = decode(&value)?;
+            if state == MessageState::Completed {
+                output.show(&value, |answer: &Answer| answer.reply.clone())?;
+                return Ok(ExitCode::SUCCESS);
+            }
+            for approval in waiting.iter().filter(|approval| !shown.contains(&approval.code.0)) {
+                let code = &approval.code;
+                note(&format!(
+                    "{}\nIn another terminal: codex-bridge approvals approve {code} (or deny)\n",
+                    approvals::describe(approval)
+                ));
+            }
+            shown = waiting.into_iter().map(|approval| approval.code.0).collect();
+            value =
+                client.get(&format!("/ask/{key}?known_approvals={}", shown.join(","))).await.map_err(|problem| {
+                    let kept = match problem.code.as_str() {
+                        "no_answer" => format!("The prompt is kept; `codex-bridge api /ask/{key}` shows how it ends."),
+                        _ => "The prompt is kept in `codex-bridge inbox`.".to_owned(),
+                    };
+                    Problem { fix: format!("{}\n{kept}", problem.fix), ..problem }
+                })?;
+        }
+    }
+}

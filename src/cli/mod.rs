@@ -1,0 +1,81 @@
+//! The command line. Subcommands that act on the service are clients of the operator API.
+
+mod api;
+mod approvals;
+mod ask;
+mod authority;
+mod client;
+mod inbox;
+mod output;
+mod pending;
+mod run;
+mod setup;
+mod status;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use self::output::Output;
+use crate::settings::Home;
+
+/// Use your own Codex from your own chat apps.
+///
+/// The home is $CODEX_BRIDGE_HOME, by default ~/.codex-bridge.
+#[derive(Parser)]
+#[command(version)]
+pub struct Cli {
+    /// Print JSON, for errors too
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Write whatever the home lacks: settings, authority files and the operator token
+    Setup(setup::Args),
+    /// Run the service in the foreground
+    Run,
+    /// Show the health of each actor
+    Status,
+    /// Put a prompt to Codex and print its answer
+    Ask(ask::Args),
+    /// Review the replies that wait: list, send, edit or discard
+    Pending(pending::Args),
+    /// List or retry the messages that were not answered
+    Inbox(inbox::Args),
+    /// List or answer Codex's requests for approval
+    Approvals(approvals::Args),
+    /// Write or check the seven authority files
+    Authority(authority::Args),
+    /// Call the operator API: GET, or POST if there is a body
+    Api(api::Args),
+}
+
+impl Cli {
+    pub fn run(self) -> ExitCode {
+        let output = Output { json: self.json };
+        actix::System::new().block_on(self.command.run(output)).unwrap_or_else(|problem| output.failure(&problem))
+    }
+}
+
+type Outcome = Result<ExitCode, crate::model::problem::Problem>;
+
+impl Command {
+    async fn run(self, output: Output) -> Outcome {
+        let home = Home::from_env()?;
+        match self {
+            Self::Setup(args) => args.run(&home, output),
+            Self::Run => run::run(&home).await,
+            Self::Status => status::run(&home, output).await,
+            Self::Ask(args) => args.run(&home, output).await,
+            Self::Pending(args) => args.run(&home, output).await,
+            Self::Inbox(args) => args.run(&home, output).await,
+            Self::Approvals(args) => args.run(&home, output).await,
+            Self::Authority(args) => args.run(&home, output),
+            Self::Api(args) => args.run(&home).await,
+        }
+    }
+}

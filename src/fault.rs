@@ -1,0 +1,23 @@
+//! Named places at which a test makes the process die or an actor panic.
+//!
+//! Only debug builds read `CODEX_BRIDGE_FAULT`: `<point>=kill`, `<point>=panic` (once) or
+//! `<point>=panic-always`. In a release build a point is an empty function.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use rustix::process::{Signal, getpid, kill_process};
+
+pub fn point(name: &str) {
+    static PANICKED: AtomicBool = AtomicBool::new(false);
+
+    if !cfg!(debug_assertions) {
+        return;
+    }
+    let fault = std::env::var("CODEX_BRIDGE_FAULT").unwrap_or_default();
+    match fault.strip_prefix(name) {
+        Some("=kill") => kill_process(getpid(), Signal::KILL).expect("a process may signal itself"),
+        Some("=panic") if !PANICKED.swap(true, Ordering::Relaxed) => panic!("fault at {name}"),
+        Some("=panic-always") => panic!("fault at {name}"),
+        _ => {}
+    }
+}

@@ -1,0 +1,52 @@
+//! Every error is JSON with a code, a sentence and the next step.
+
+use actix_web::body::MessageBody;
+use actix_web::dev::ServiceResponse;
+use actix_web::http::StatusCode;
+use actix_web::http::header::CONTENT_TYPE;
+use actix_web::middleware::{ErrorHandlerResponse, ErrorHandlers};
+use actix_web::{HttpResponse, ResponseError};
+use serde_json::{Value, json};
+
+use crate::model::problem::Problem;
+
+pub fn body(Problem { code, message, fix }: &Problem) -> Value {
+    json!({ "ok": false, "code": code, "message": message, "fix": fix })
+}
+
+impl ResponseError for Problem {
+    fn status_code(&self) -> StatusCode {
+        match self.code.as_str() {
+            "invalid_request" | "confirmation_required" => StatusCode::BAD_REQUEST,
+            "unauthorized" => StatusCode::UNAUTHORIZED,
+            "wrong_host" => StatusCode::FORBIDDEN,
+            "not_found" => StatusCode::NOT_FOUND,
+            "wrong_state" | "stale_approval" => StatusCode::CONFLICT,
+            "too_large" => StatusCode::PAYLOAD_TOO_LARGE,
+            "queue_full" | "usage_limit" | "rate_limited" => StatusCode::TOO_MANY_REQUESTS,
+            _ => StatusCode::SERVICE_UNAVAILABLE,
+        }
+    }
+
+    fn error_response(&self) -> HttpResponse {
+        HttpResponse::build(self.status_code()).json(body(self))
+    }
+}
+
+/// Rewrites the framework's own errors, such as an unknown path or a malformed query.
+pub fn as_json<B: MessageBody + 'static>() -> ErrorHandlers<B> {
+    ErrorHandlers::new().default_handler(|response: ServiceResponse<B>| {
+        if response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind == "application/json") {
+            return Ok(ErrorHandlerResponse::Response(response.map_into_left_body()));
+        }
+        let status = response.status();
+        let (code, message) = match status {
+            StatusCode::NOT_FOUND => ("not_found", "There is no such route."),
+            StatusCode::METHOD_NOT_ALLOWED => ("wrong_method", "This route does not take that method."),
+            _ => ("invalid_request", "The request's path or query cannot be read."),
+        };
+        let problem = Problem::new(code, message, "docs/api.md lists the routes.");
+        let rewritten = response.into_response(HttpResponse::build(status).json(body(&problem)));
+        Ok(ErrorHandlerResponse::Response(rewritten.map_into_right_body()))
+    })
+}

@@ -1,0 +1,161 @@
+//! The operator's routes: asking, reviewing, retrying and approving.
+
+use std::time::Duration;
+
+use actix_web::http::StatusCode;
+use actix_web::web::{self, Data, Path, Payload, Query};
+use actix_web::{HttpResponse, ResponseError};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::error;
+use super::guard::read_body;
+use crate::actors::Addresses;
+use crate::actors::inbox::{Ask, AwaitAnswer, Decide, Dismiss, ListApprovals, ListAttention, Retry};
+use crate::actors::review::{Confirm, Discard, Edit, ListPending};
+use crate::actors::store::ReplyChoice;
+use crate::model::approval::Decision;
+use crate::model::ids::{ApprovalCode, MessageKey, ReplyId};
+use crate::model::message::MessageState;
+use crate::model::problem::Problem;
+
+/// A prompt at its limit, with every character written as a JSON escape.
+const MAX_BODY_BYTES: usize = 16 << 20;
+const LONGEST_WAIT_SECONDS: u64 = 3600;
+
+type Service = Data<Addresses>;
+type Outcome = Result<HttpResponse, Problem>;
+
+pub fn routes(routes: &mut web::ServiceConfig) {
+    routes
+        .service(web::resource("/ask").post(ask))
+        .service(web::resource("/ask/{key}").get(follow))
+        .service(web::resource("/pending").get(list_pending))
+        .service(web::resource(["/pending/{id}/send", "/pending/{id}/retry"]).post(send))
+        .service(web::resource("/pending/{id}/edit").post(edit))
+        .service(web::resource("/pending/{id}/discard").post(discard))
+        .service(web::resource("/transport-inbox/attention").get(list_attention))
+        .service(web::resource("/transport-inbox/{key}/retry").post(retry))
+        .service(web::resource("/transport-inbox/{key}/dismiss").post(dismiss))
+        .service(web::resource("/approvals").get(list_approvals))
+        .service(
+            web::resource("/approvals/{code}/approve").post(|service, code| decide(service, code, Decision::Approve)),
+        )
+        .service(web::resource("/approvals/{code}/deny").post(|service, code| decide(service, code, Decision::Deny)));
+}
+
+/// Reads the body as JSON whatever its stated type, since `curl -d` states another.
+async fn json_body<T: DeserializeOwned>(payload: Payload, example: &str) -> Result<T, Problem> {
+    let body = read_body(payload, MAX_BODY_BYTES).await?;
+    serde_json::from_slice(&body).map_err(|error| {
+        // serde's own message would quote the value.
+        let what = if error.is_data() { "lacks a field or has one of the wrong type" } else { "is not JSON" };
+        let message = format!("The body {what} (line {}, column {}).", error.line(), error.column());
+        Problem::new("invalid_request", message, format!("Send JSON such as {example}."))
+    })
+}
+
+async fn require_confirmation(payload: Payload) -> Result<(), Problem> {
+    match json_body::<serde_json::Value>(payload, "").await {
+        Ok(body) if body["confirm"] == true => Ok(()),
+        _ => Err(Problem::new(
+            "confirmation_required",
+            "Nothing was done without a confirmation.",
+            r#"Send {"confirm":true}."#,
+        )),
+    }
+}
+
+fn ok(value: impl Serialize) -> HttpResponse {
+    let mut body = json!(value);
+    body["ok"] = json!(true);
+    HttpResponse::Ok().json(body)
+}
+
+#[derive(Deserialize)]
+struct Waiting {
+    wait_seconds: Option<u64>,
+    /// Codes with commas between them. If given, any other approval ends the wait.
+    known_approvals: Option<String>,
+}
+
+async fn ask(service: Service, waiting: Query<Waiting>, payload: Payload) -> Outcome {
+    #[derive(Deserialize)]
+    struct Question {
+        #[serde(alias = "text", alias = "message")]
+        prompt: String,
+    }
+    let Question { prompt } = json_body(payload, r#"{"prompt":"Hello"}"#).await?;
+    let key = service.inbox.send(Ask(prompt)).await??;
+    follow(service, key.0.into(), waiting).await
+}
+
+async fn follow(service: Service, key: Path<String>, Query(waiting): Query<Waiting>) -> Outcome {
+    let request = AwaitAnswer {
+        key: MessageKey(key.into_inner()),
+        patience: Duration::from_secs(waiting.wait_seconds.unwrap_or(u64::MAX).min(LONGEST_WAIT_SECONDS)),
+        known_approvals: waiting.known_approvals.map(|codes| codes.split(',').map(ApprovalCode::typed).collect()),
+    };
+    let answer = service.inbox.send(request).await??;
+    if let Some(problem) = &answer.problem {
+        let mut body = error::body(problem);
+        (body["key"], body["reply"]) = (json!(answer.key), json!(answer.reply));
+        return Ok(HttpResponse::build(problem.status_code()).json(body));
+    }
+    let mut response = ok(&answer);
+    if answer.state != MessageState::Completed {
+        *response.status_mut() = StatusCode::ACCEPTED;
+    }
+    Ok(response)
+}
+
+fn reply_id(text: &str) -> Result<ReplyId, Problem> {
+    let invalid =
+        |_| Problem::new("not_found", "A reply is named by its number.", "`codex-bridge pending` lists them.");
+    text.parse().map(ReplyId).map_err(invalid)
+}
+
+async fn list_pending(service: Service) -> Outcome {
+    Ok(ok(json!({ "pending": service.review.send(ListPending).await?? })))
+}
+
+async fn send(service: Service, id: Path<String>, payload: Payload) -> Outcome {
+    require_confirmation(payload).await?;
+    let choice = if *id == "latest" { ReplyChoice::Latest } else { ReplyChoice::Id(reply_id(&id)?) };
+    Ok(ok(service.review.send(Confirm(choice)).await??))
+}
+
+async fn edit(service: Service, id: Path<String>, payload: Payload) -> Outcome {
+    #[derive(Deserialize)]
+    struct Replacement {
+        text: String,
+    }
+    let Replacement { text } = json_body(payload, r#"{"text":"The new text"}"#).await?;
+    Ok(ok(service.review.send(Edit(reply_id(&id)?, text)).await??))
+}
+
+async fn discard(service: Service, id: Path<String>) -> Outcome {
+    Ok(ok(service.review.send(Discard(reply_id(&id)?)).await??))
+}
+
+async fn list_attention(service: Service) -> Outcome {
+    Ok(ok(json!({ "attention": service.inbox.send(ListAttention).await?? })))
+}
+
+async fn retry(service: Service, key: Path<String>, payload: Payload) -> Outcome {
+    require_confirmation(payload).await?;
+    Ok(ok(service.inbox.send(Retry(MessageKey(key.into_inner()))).await??))
+}
+
+async fn dismiss(service: Service, key: Path<String>) -> Outcome {
+    Ok(ok(service.inbox.send(Dismiss(MessageKey(key.into_inner()))).await??))
+}
+
+async fn list_approvals(service: Service) -> Outcome {
+    Ok(ok(json!({ "approvals": service.inbox.send(ListApprovals).await?? })))
+}
+
+async fn decide(service: Service, code: Path<String>, decision: Decision) -> Outcome {
+    Ok(ok(service.inbox.send(Decide(ApprovalCode::typed(&code), decision)).await??))
+}

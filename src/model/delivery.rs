@@ -1,0 +1,209 @@
+//! The life of one chunk of a reply: when to retry, when to announce a repeat, when to give up.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::backoff;
+use super::problem::Problem;
+use super::reply::Mode;
+
+const FIRST_RETRY: Duration = Duration::from_millis(250);
+const SLOWEST_RETRY: Duration = Duration::from_secs(30);
+/// The longest `retry_after` that is honoured, and so the longest wait after a clock jump.
+const LONGEST_WAIT: Duration = Duration::from_secs(3600);
+/// A day at the slowest retry. Counted, not timed, so that a sleeping laptop loses no tries.
+const MAX_RETRIES: u32 = 2880;
+const MAX_UNCERTAIN_NOTICES: u32 = 8;
+
+/// How one call to a provider ended.
+#[derive(Clone, Debug, PartialEq)]
+pub enum SendOutcome {
+    Delivered {
+        provider_id: Option<String>,
+    },
+    /// Certainly not sent, and worth trying again.
+    NotSent {
+        problem: Problem,
+        retry_after: Option<Duration>,
+    },
+    /// Certainly not sent, because of its markup or length.
+    Unfit(Problem),
+    /// Certainly not sent, and it will not be until someone acts.
+    Refused(Problem),
+    /// The provider may have taken it.
+    Uncertain(Problem),
+}
+
+impl SendOutcome {
+    /// The outcome of a send that the bridge did not live to see.
+    pub fn cut_short() -> Self {
+        Self::Uncertain(Problem::new(
+            "send_interrupted",
+            "The bridge was interrupted while it was sending.",
+            "Look in the chat to see whether the message arrived.",
+        ))
+    }
+
+    pub fn problem(&self) -> Option<&Problem> {
+        match self {
+            Self::Delivered { .. } => None,
+            Self::NotSent { problem, .. }
+            | Self::Unfit(problem)
+            | Self::Refused(problem)
+            | Self::Uncertain(problem) => Some(problem),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Step {
+    #[default]
+    Send,
+    /// Tell the owner that the next message may be a repeat.
+    Announce,
+    Repeat,
+    Sent,
+    Failed,
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Progress {
+    pub step: Step,
+    /// Committed before the call, so that a crash during it is known afterwards.
+    pub in_flight: bool,
+    retries: u32,
+    uncertain_notices: u32,
+    not_before: Option<Timestamp>,
+}
+
+impl Progress {
+    fn at(step: Step) -> Self {
+        Self { step, ..Self::default() }
+    }
+
+    pub fn is_open(&self) -> bool {
+        matches!(self.step, Step::Send | Step::Announce | Step::Repeat)
+    }
+
+    /// How long until the next call is due.
+    pub fn wait(&self, now: Timestamp) -> Option<Duration> {
+        let wait = Duration::try_from(self.not_before?.duration_since(now)).ok()?;
+        // More than the longest wait means that the clock was set back.
+        (!wait.is_zero() && wait <= LONGEST_WAIT).then_some(wait)
+    }
+
+    pub fn after(self, outcome: &SendOutcome, mode: Mode, now: Timestamp) -> Self {
+        let again = |wait: Duration| Self { in_flight: false, not_before: now.checked_add(wait).ok(), ..self };
+        match (outcome, self.step) {
+            (SendOutcome::Delivered { .. }, Step::Announce) => Self::at(Step::Repeat),
+            (SendOutcome::Delivered { .. }, _) => Self::at(Step::Sent),
+            (SendOutcome::NotSent { retry_after, .. }, _) if self.retries < MAX_RETRIES => {
+                let ours = backoff(FIRST_RETRY, SLOWEST_RETRY, self.retries);
+                let wait = retry_after.map_or(ours, |asked| asked.clamp(FIRST_RETRY, LONGEST_WAIT));
+                Self { retries: self.retries + 1, ..again(wait) }
+            }
+            (SendOutcome::Uncertain(_), Step::Send) if mode == Mode::Full => Self::at(Step::Announce),
+            (SendOutcome::Uncertain(_), Step::Announce) if self.uncertain_notices + 1 < MAX_UNCERTAIN_NOTICES => {
+                let wait = backoff(FIRST_RETRY, SLOWEST_RETRY, self.uncertain_notices);
+                Self { uncertain_notices: self.uncertain_notices + 1, ..again(wait) }
+            }
+            (SendOutcome::Uncertain(_), _) | (_, Step::Announce | Step::Repeat) => Self::at(Step::Unknown),
+            _ => Self::at(Step::Failed),
+        }
+    }
+
+    /// The owner or the operator asked for another try.
+    pub fn reopened(self) -> Self {
+        match self.step {
+            Step::Sent => self,
+            Step::Send | Step::Failed if !self.in_flight => Self::at(Step::Send),
+            _ => Self::at(Step::Announce),
+        }
+    }
+
+    /// The owner certainly has not seen this chunk.
+    pub fn is_unseen(&self) -> bool {
+        self.reopened().step == Step::Send
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    const NOW: Timestamp = Timestamp::UNIX_EPOCH;
+
+    fn not_sent(retry_after: Option<Duration>) -> SendOutcome {
+        SendOutcome::NotSent { problem: Problem::new("", "", ""), retry_after }
+    }
+
+    fn outcomes() -> impl Strategy<Value = SendOutcome> {
+        prop_oneof![
+            Just(SendOutcome::Delivered { provider_id: None }),
+            Just(not_sent(None)),
+            Just(SendOutcome::Refused(Problem::new("", "", ""))),
+            Just(SendOutcome::cut_short()),
+        ]
+    }
+
+    proptest! {
+        #![proptest_config(crate::model::seeded())]
+
+        #[test]
+        fn no_chunk_is_repeated_unannounced(
+            script in prop::collection::vec(outcomes(), 1..60),
+            mode in prop_oneof![Just(Mode::Review), Just(Mode::Full)],
+        ) {
+            let mut progress = Progress::default();
+            let (mut maybe_shown, mut announced) = (false, false);
+            for outcome in &script {
+                if !progress.is_open() {
+                    prop_assert_eq!(progress.step == Step::Failed, !maybe_shown);
+                    progress = progress.reopened();
+                }
+                let delivered = matches!(outcome, SendOutcome::Delivered { .. });
+                match progress.step {
+                    Step::Sent => break,
+                    Step::Announce => announced = delivered,
+                    _ => {
+                        prop_assert!(!maybe_shown || announced);
+                        if delivered || matches!(outcome, SendOutcome::Uncertain(_)) {
+                            (maybe_shown, announced) = (true, false);
+                        }
+                    }
+                }
+                progress = progress.after(outcome, mode, NOW);
+            }
+        }
+    }
+
+    #[test]
+    fn every_kind_of_failure_ends() {
+        for (outcome, mode, calls, end) in [
+            (not_sent(None), Mode::Full, MAX_RETRIES + 1, Step::Failed),
+            (SendOutcome::cut_short(), Mode::Full, 1 + MAX_UNCERTAIN_NOTICES, Step::Unknown),
+            (SendOutcome::cut_short(), Mode::Review, 1, Step::Unknown),
+        ] {
+            let tries = std::iter::successors(Some(Progress::default()), |progress| {
+                progress.is_open().then(|| progress.after(&outcome, mode, NOW))
+            });
+            let (made, last) = (0..).zip(tries).last().unwrap();
+            assert_eq!((made, last.step), (calls, end));
+        }
+    }
+
+    #[test]
+    fn the_providers_wait_is_kept_unless_the_clock_went_back() {
+        let asked = Duration::from_secs(90);
+        let progress = Progress::default().after(&not_sent(Some(asked)), Mode::Full, NOW);
+        assert_eq!(progress.wait(NOW), Some(asked));
+        assert_eq!(progress.wait(NOW + asked), None);
+        assert_eq!(progress.wait(NOW - LONGEST_WAIT), None);
+    }
+}

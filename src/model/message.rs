@@ -1,0 +1,164 @@
+//! What the owner sent, in a form that no longer shows which provider carried it.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::command::Command;
+use super::ids::MessageKey;
+
+/// Leaves room for labels under Codex's limit of 1,048,576 characters per input.
+pub const MAX_PROMPT_CHARS: usize = 1_000_000;
+pub const MAX_QUEUED_MESSAGES: usize = 10_000;
+/// How long a piece of a split message waits for the next piece.
+pub const JOINING_WINDOW: Duration = Duration::from_secs(1);
+
+const OPERATOR: &str = "operator";
+
+/// Where a message came from, and so where its reply goes. Only its transport can read `address`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Conversation {
+    pub transport: String,
+    pub address: String,
+}
+
+impl Conversation {
+    /// Each `/ask` is a conversation of its own, so that two callers never share an answer.
+    pub fn of_caller(key: &MessageKey) -> Self {
+        Self { transport: OPERATOR.to_owned(), address: key.to_string() }
+    }
+
+    /// Replies to an API caller are read from the store; no provider carries them.
+    pub fn is_caller(&self) -> bool {
+        self.transport == OPERATOR
+    }
+}
+
+/// An event that a transport has authenticated and bound to the owner.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Inbound {
+    pub key: MessageKey,
+    pub conversation: Conversation,
+    /// `None` where the provider gives no time, as for a button press.
+    pub sent_at: Option<Timestamp>,
+    pub body: Body,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Body {
+    Written(Content),
+    Pressed(Command),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Content {
+    /// The owner's own words: the only part that can be a command.
+    pub text: String,
+    pub quoted: Vec<Quoted>,
+    pub attachments: Vec<Attachment>,
+    /// The provider may have split the message, and another piece may follow.
+    pub continues: bool,
+}
+
+impl Content {
+    pub fn plain(text: impl Into<String>) -> Self {
+        Self { text: text.into(), ..Self::default() }
+    }
+
+    /// The text that a turn would be about. A quote in a reply is only context.
+    pub fn words(&self) -> Option<&str> {
+        let forwarded = self.quoted.iter().filter(|quoted| quoted.source == QuoteSource::Forwarded);
+        std::iter::once(self.text.as_str())
+            .chain(forwarded.map(|quoted| quoted.text.as_str()))
+            .find(|text| !text.trim().is_empty())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Quoted {
+    pub source: QuoteSource,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum QuoteSource {
+    RepliedTo,
+    Forwarded,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Attachment {
+    /// What the owner would call it, such as "photo". Chosen by us, never by the sender.
+    pub kind: String,
+    /// The provider's handle for fetching it.
+    pub file_id: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum MessageState {
+    Admitted,
+    Claimed,
+    Completed,
+    Attention,
+}
+
+/// How a message's date bears on running it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Age {
+    Fresh,
+    /// Older than `bridge.max_age`: it waits for the owner's go-ahead.
+    Stale,
+    /// It was already at the provider when the transport first started.
+    History,
+    /// Dated before the first start, yet it came after the backlog: one of the clocks is wrong.
+    Misdated,
+}
+
+/// What the store knows of a transport's account.
+#[derive(Clone, Copy, Debug)]
+pub struct Account {
+    pub first_start: Timestamp,
+    /// The provider's backlog has been read to its end at least once.
+    pub caught_up: bool,
+}
+
+impl Account {
+    pub fn age(&self, sent_at: Timestamp, now: Timestamp, max_age: Duration) -> Age {
+        // Providers date messages in whole seconds.
+        let before_first_start = sent_at.as_second() < self.first_start.as_second();
+        let waited = Duration::try_from(now.duration_since(sent_at)).unwrap_or_default();
+        if before_first_start && !self.caught_up {
+            Age::History
+        } else if waited > max_age {
+            Age::Stale
+        } else if before_first_start {
+            Age::Misdated
+        } else {
+            Age::Fresh
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn age_follows_first_start_and_max_age() {
+        let at = |millisecond| Timestamp::from_millisecond(millisecond).unwrap();
+        for (caught_up, sent, now, expected) in [
+            (false, 9_000, 11_000, Age::History),
+            (false, 10_000, 11_000, Age::Fresh),
+            (true, 9_000, 11_000, Age::Misdated),
+            (true, 11_000, 71_000, Age::Fresh),
+            (true, 11_000, 71_001, Age::Stale),
+            (true, 99_000, 11_000, Age::Fresh),
+        ] {
+            let account = Account { first_start: at(10_900), caught_up };
+            assert_eq!(account.age(at(sent), at(now), Duration::from_secs(60)), expected, "sent at {sent}");
+        }
+    }
+}

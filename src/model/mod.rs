@@ -1,0 +1,27 @@
+//! Identifiers, messages and state changes. Nothing here does I/O or reads the clock.
+
+pub mod approval;
+pub mod command;
+pub mod delivery;
+pub mod ids;
+pub mod message;
+pub mod problem;
+pub mod reply;
+pub mod turn;
+
+use std::time::Duration;
+
+/// Doubles `first` for each earlier failure, up to `cap`.
+pub fn backoff(first: Duration, cap: Duration, earlier_failures: u32) -> Duration {
+    first.saturating_mul(2u32.saturating_pow(earlier_failures)).min(cap)
+}
+
+/// Property tests use one seed, so that a failure repeats on every machine.
+#[cfg(test)]
+pub fn seeded() -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(3099),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

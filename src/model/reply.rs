@@ -1,0 +1,107 @@
+//! What goes back to the owner, and what a transport can carry.
+
+use std::ops::Range;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::ids::ReplyId;
+use super::message::Conversation;
+
+pub const MAX_REPLY_BYTES: usize = 4 << 20;
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString, strum::VariantNames,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Mode {
+    /// Nothing reaches a provider until the operator confirms it.
+    Review,
+    Full,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ReplyKind {
+    Answer,
+    Notice,
+    Approval,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum ReplyState {
+    Pending,
+    Queued,
+    Sending,
+    Sent,
+    Failed,
+    /// The provider may or may not have shown it.
+    Unknown,
+    Discarded,
+}
+
+impl ReplyState {
+    pub fn is_under_way(self) -> bool {
+        matches!(self, Self::Queued | Self::Sending)
+    }
+
+    pub fn waits_for_operator(self) -> bool {
+        matches!(self, Self::Pending | Self::Failed | Self::Unknown)
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Reply {
+    pub id: ReplyId,
+    pub conversation: Conversation,
+    pub kind: ReplyKind,
+    pub state: ReplyState,
+    /// Markdown.
+    pub text: String,
+    pub error: Option<String>,
+    pub created_at: Timestamp,
+}
+
+/// A transport's limits, as data, so that shared code never matches on its name.
+#[derive(Clone, Copy, Debug)]
+pub struct Capabilities {
+    /// In UTF-16 units of rendered text.
+    pub max_chunk_length: usize,
+    pub max_spans: usize,
+}
+
+/// Plain text with styled ranges: nothing in it can be taken for markup.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct StyledText {
+    pub text: String,
+    /// Ordered by start.
+    pub spans: Vec<Span>,
+}
+
+impl StyledText {
+    pub fn plain(text: impl Into<String>) -> Self {
+        Self { text: text.into(), spans: Vec::new() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Span {
+    /// In bytes.
+    pub range: Range<usize>,
+    pub style: Style,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Style {
+    Bold,
+    Italic,
+    Strikethrough,
+    Quote,
+    Link { url: String },
+    Code,
+    CodeBlock { language: Option<String> },
+}

@@ -1,0 +1,151 @@
+//! The layout of the home, and the lock that allows one service in it.
+
+use std::fs::{File, TryLockError};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use secrecy::SecretString;
+
+use super::private::{self, Flaw};
+use crate::model::ids::random_hex;
+use crate::model::problem::Problem;
+
+/// A client holds the lock for an instant to see whether the service runs.
+const LOCK_TRIES: u32 = 20;
+const LOCK_RETRY: Duration = Duration::from_millis(10);
+const SHORTEST_TOKEN: usize = 16;
+
+#[derive(Clone, Debug)]
+pub struct Home(PathBuf);
+
+/// Proof that this process is the home's one service. The kernel releases the lock when the
+/// process ends, however it ends.
+pub struct Instance {
+    lock: File,
+    pub operator_token: SecretString,
+}
+
+impl Home {
+    pub fn at(root: PathBuf) -> Self {
+        // Without its trailing slash, a symlink is seen as one.
+        Self(root.components().collect())
+    }
+
+    pub fn from_env() -> Result<Self, Problem> {
+        let chosen = std::env::var_os("CODEX_BRIDGE_HOME").filter(|path| !path.is_empty());
+        let root = expand_tilde(chosen.as_ref().map_or(Path::new("~/.codex-bridge"), Path::new));
+        std::path::absolute(&root).map(Self::at).map_err(|error| Flaw::from(error).problem(&root))
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn config(&self) -> PathBuf {
+        self.0.join("config.toml")
+    }
+
+    pub fn authority(&self) -> PathBuf {
+        self.0.join("authority")
+    }
+
+    pub fn workspace(&self) -> PathBuf {
+        self.0.join("workspace")
+    }
+
+    pub fn state(&self) -> PathBuf {
+        self.0.join("state")
+    }
+
+    pub fn database(&self) -> PathBuf {
+        self.state().join("bridge.sqlite")
+    }
+
+    fn lock_file(&self) -> PathBuf {
+        self.state().join("lock")
+    }
+
+    fn token_file(&self) -> PathBuf {
+        self.state().join("operator-token")
+    }
+
+    /// A path from the settings: `~` is the user's folder, and a relative one starts at the home.
+    pub fn resolve(&self, path: &str) -> PathBuf {
+        self.0.join(expand_tilde(Path::new(path)))
+    }
+
+    pub fn check(&self) -> Result<(), Problem> {
+        private::check_folder(&self.0).map_err(|flaw| flaw.problem(&self.0))
+    }
+
+    pub fn create(&self) -> Result<(), Problem> {
+        private::ensure_folder(&self.0).map_err(|flaw| flaw.problem(&self.0))
+    }
+
+    /// Creates or repairs what the bridge itself owns.
+    pub fn prepare_state(&self) -> Result<(), Problem> {
+        private::repair_tree(&self.state())?;
+        std::fs::create_dir_all(self.workspace()).map_err(|error| Flaw::from(error).problem(&self.workspace()))?;
+        let token = self.token_file();
+        private::write_new(&token, &random_hex::<32>()).map_err(|flaw| flaw.problem(&token))?;
+        Ok(())
+    }
+
+    pub fn claim(&self) -> Result<Instance, Problem> {
+        private::repair_tree(&self.state())?;
+        let path = self.lock_file();
+        let lock = private::open_or_create(&path).map_err(|flaw| flaw.problem(&path))?;
+        for _ in 0..LOCK_TRIES {
+            match lock.try_lock() {
+                Ok(()) => {
+                    lock.set_len(0).map_err(|error| Flaw::from(error).problem(&path))?;
+                    self.prepare_state()?;
+                    return Ok(Instance { lock, operator_token: self.operator_token()? });
+                }
+                Err(TryLockError::WouldBlock) => std::thread::sleep(LOCK_RETRY),
+                Err(TryLockError::Error(error)) => return Err(Flaw::from(error).problem(&path)),
+            }
+        }
+        Err(Problem::new(
+            "already_running",
+            format!("Another codex-bridge is already running in {}.", self.0.display()),
+            "Stop it first, or set CODEX_BRIDGE_HOME to another folder.",
+        ))
+    }
+
+    /// The port of the running service. A client that asked the settings instead could hand the
+    /// token to whatever else listens there.
+    pub fn running_port(&self) -> Option<u16> {
+        let lock = File::open(self.lock_file()).ok()?;
+        let is_held = matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock));
+        is_held.then(|| private::text_of(lock, 16).ok()?.trim().parse().ok())?
+    }
+
+    pub fn operator_token(&self) -> Result<SecretString, Problem> {
+        let path = self.token_file();
+        let text = private::read_text(&path, 1024).map_err(|flaw| flaw.problem(&path))?;
+        let token = text.trim();
+        if token.len() < SHORTEST_TOKEN || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+            return Err(Problem::new(
+                "private_file",
+                format!("{} does not hold a token of at least {SHORTEST_TOKEN} ASCII characters.", path.display()),
+                format!("Run `rm {}`; the service makes a new one when it starts.", private::shell_word(&path)),
+            ));
+        }
+        Ok(token.into())
+    }
+}
+
+impl Instance {
+    pub fn announce_port(&self, port: u16) -> std::io::Result<()> {
+        self.lock.write_all_at(format!("{port}\n").as_bytes(), 0)
+    }
+}
+
+fn expand_tilde(path: &Path) -> PathBuf {
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(user_home)) => user_home.join(rest),
+        _ => path.to_owned(),
+    }
+}

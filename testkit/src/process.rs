@@ -1,0 +1,44 @@
+//! Looking at, and signalling, processes that a test started.
+
+use std::process::Command;
+
+pub use rustix::process::Signal;
+use rustix::process::{Pid, kill_process};
+
+fn ps(arguments: &[&str]) -> String {
+    String::from_utf8(Command::new("ps").args(arguments).output().expect("`ps`: install procps").stdout).unwrap()
+}
+
+pub fn signal(pid: u32, signal: Signal) {
+    kill_process(Pid::from_raw(pid.cast_signed()).unwrap(), signal).unwrap();
+}
+
+pub fn is_running(pid: u32) -> bool {
+    ps(&["-o", "stat=", "-p", &pid.to_string()]).trim().chars().next().is_some_and(|state| state != 'Z')
+}
+
+/// The live descendants of `pid` with their command lines, nearest first.
+pub fn descendants(pid: u32) -> Vec<(u32, String)> {
+    let listing = ps(&["-A", "-ww", "-o", "pid=,ppid=,stat=,args="]);
+    let processes: Vec<(u32, u32, String)> = listing
+        .lines()
+        .filter_map(|line| {
+            let mut words = line.split_whitespace();
+            let (pid, parent) = (words.next()?.parse().ok()?, words.next()?.parse().ok()?);
+            (!words.next()?.starts_with('Z')).then(|| (pid, parent, words.collect::<Vec<_>>().join(" ")))
+        })
+        .collect();
+    let mut found = vec![(pid, String::new())];
+    let mut next = 0;
+    while let Some(&(parent, _)) = found.get(next) {
+        found.extend(
+            processes.iter().filter(|process| process.1 == parent).map(|(pid, _, command)| (*pid, command.clone())),
+        );
+        next += 1;
+    }
+    found.split_off(1)
+}
+
+pub fn resident_mib(pid: u32) -> f64 {
+    ps(&["-o", "rss=", "-p", &pid.to_string()]).trim().parse::<f64>().unwrap() / 1024.0
+}

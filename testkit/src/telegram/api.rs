@@ -1,0 +1,104 @@
+//! The fake's side of the Bot API.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use actix_web::http::StatusCode;
+use actix_web::{HttpRequest, HttpResponse, web};
+use serde_json::{Value, json};
+
+use super::{BOT, Call, Fault, OWNER, Sent, State, TOKEN, rules};
+use crate::{Observed, server, unix_time};
+
+pub fn routes(routes: &mut web::ServiceConfig, state: Arc<Observed<State>>) {
+    routes.route("/bot{token}/{method}", web::to(move |request, body| handle(state.clone(), request, body)));
+}
+
+fn refuse(status: u16, description: &str, parameters: &Value) -> HttpResponse {
+    let body = json!({ "ok": false, "error_code": status, "description": description, "parameters": parameters });
+    HttpResponse::build(StatusCode::from_u16(status).unwrap()).json(body)
+}
+
+/// Some client libraries send a form whose values are JSON.
+fn parameters(body: &[u8]) -> Value {
+    serde_json::from_slice(body).unwrap_or_else(|_| {
+        let form =
+            web::Query::<Vec<(String, String)>>::from_query(&String::from_utf8_lossy(body)).unwrap().into_inner();
+        form.into_iter().map(|(key, text)| (key, serde_json::from_str(&text).unwrap_or(Value::String(text)))).collect()
+    })
+}
+
+async fn handle(state: Arc<Observed<State>>, request: HttpRequest, body: web::Bytes) -> HttpResponse {
+    let (method, params) = (request.match_info().query("method"), parameters(&body));
+    if request.match_info().query("token") != TOKEN {
+        return refuse(401, "Unauthorized", &json!({}));
+    }
+    let admitted: Result<Option<Fault>, String> = state.change(|state| {
+        state.calls.push(Call { method: method.to_owned(), params: params.clone(), at: Instant::now() });
+        if !state.is_lenient {
+            rules::check(method, &params).inspect_err(|rule| state.violations.push(format!("{method}: {rule}")))?;
+        }
+        let position = state.faults.iter().position(|(faulty, _)| faulty == method);
+        Ok(position.map(|position| state.faults.remove(position).1))
+    });
+    let fault = match admitted {
+        Err(rule) => return refuse(400, &format!("Bad Request: {rule}"), &json!({})),
+        Ok(Some(Fault::Refuse(status, description))) => return refuse(status, description, &json!({})),
+        Ok(Some(Fault::RateLimit(seconds))) => {
+            return refuse(429, "Too Many Requests", &json!({ "retry_after": seconds }));
+        }
+        Ok(Some(Fault::ServerError)) => return HttpResponse::InternalServerError().body("<html>Bad Gateway</html>"),
+        Ok(fault) => fault,
+    };
+    let result = match method {
+        "getUpdates" => match poll(&state, &params).await {
+            Ok(updates) => updates,
+            Err(conflict) => return refuse(409, conflict, &json!({})),
+        },
+        _ => state.change(|state| perform(state, method, &params)),
+    };
+    if let Some(Fault::ResetAfterWrite) = fault {
+        server::cut(&request);
+    }
+    HttpResponse::Ok().json(json!({ "ok": true, "result": result }))
+}
+
+fn perform(state: &mut State, method: &str, params: &Value) -> Value {
+    let bot = json!({ "id": BOT, "is_bot": true, "first_name": "Example Bridge", "username": "example_bridge_bot" });
+    match method {
+        "getMe" => bot,
+        "getWebhookInfo" => json!({ "url": state.webhook, "has_custom_certificate": false, "pending_update_count": 0 }),
+        "setWebhook" => {
+            params["url"].as_str().unwrap().clone_into(&mut state.webhook);
+            json!(true)
+        }
+        "sendMessage" => {
+            let (id, text) = (state.next_id(), params["text"].as_str().unwrap_or_default());
+            state.sent.push(Sent { id, text: text.to_owned(), params: params.clone(), at: Instant::now() });
+            json!({ "message_id": id, "date": unix_time(), "from": bot, "chat": { "id": OWNER, "type": "private" }, "text": text })
+        }
+        _ => json!(true),
+    }
+}
+
+async fn poll(state: &Observed<State>, params: &Value) -> Result<Value, &'static str> {
+    let this_poll = state.change(|state| {
+        if let Some(offset) = params["offset"].as_i64() {
+            state.updates.retain(|update| update["update_id"].as_i64() >= Some(offset));
+        }
+        state.polls += 1;
+        state.polls
+    });
+    let limit = params["limit"].as_u64().unwrap_or(100).min(100) as usize;
+    let arrival = state.until(|state| {
+        if !state.webhook.is_empty() {
+            Some(Err("Conflict: can't use getUpdates method while webhook is active"))
+        } else if state.polls != this_poll {
+            Some(Err("Conflict: terminated by other getUpdates request"))
+        } else {
+            (!state.updates.is_empty()).then(|| Ok(state.updates.iter().take(limit).cloned().collect()))
+        }
+    });
+    let wait = Duration::from_secs_f64(params["timeout"].as_f64().unwrap_or(0.0).min(50.0));
+    tokio::time::timeout(wait, arrival).await.unwrap_or(Ok(json!([])))
+}

@@ -1,0 +1,237 @@
+//! A strict fake of Telegram: the Bot API on one side, the owner's chat on the other.
+
+mod api;
+mod rules;
+
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use serde_json::{Value, json};
+
+use crate::server::Server;
+use crate::{Observed, unix_time};
+
+pub const OWNER: i64 = 5550100001;
+pub const BOT: i64 = 5550100099;
+pub const TOKEN: &str = "5550100099:made_up-token_for_the-fake";
+
+/// A synthetic update from `captures/telegram`, dated now.
+pub fn capture(name: &str) -> Value {
+    let path = format!("{}/captures/telegram/{name}.json", env!("CARGO_MANIFEST_DIR"));
+    let mut update: Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
+    if let Some(message) = update.get_mut("message") {
+        message["date"] = json!(unix_time());
+    }
+    update
+}
+
+/// What goes wrong with one call.
+#[derive(Clone, Copy)]
+pub enum Fault {
+    /// This call succeeds, so that a later one can fail.
+    None,
+    Refuse(u16, &'static str),
+    RateLimit(u64),
+    /// A 500, with nothing done.
+    ServerError,
+    /// The call takes effect, and the connection closes without an answer.
+    ResetAfterWrite,
+}
+
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub method: String,
+    pub params: Value,
+    pub at: Instant,
+}
+
+/// A message that the chat shows.
+#[derive(Clone, Debug)]
+pub struct Sent {
+    pub id: i64,
+    pub text: String,
+    pub params: Value,
+    pub at: Instant,
+}
+
+impl Sent {
+    /// The pieces of text that entities of `kind` cover.
+    pub fn styled(&self, kind: &str) -> Vec<String> {
+        let units: Vec<u16> = self.text.encode_utf16().collect();
+        let entities = self.params["entities"].as_array().into_iter().flatten().filter(|entity| entity["type"] == kind);
+        let number = |entity: &Value, key| entity[key].as_u64().unwrap() as usize;
+        entities
+            .map(|entity| String::from_utf16(&units[number(entity, "offset")..][..number(entity, "length")]).unwrap())
+            .collect()
+    }
+
+    pub fn button(&self, label: &str) -> &str {
+        let buttons = self.params["reply_markup"]["inline_keyboard"][0].as_array().expect("buttons");
+        buttons.iter().find(|button| button["text"] == label).expect("that button")["callback_data"].as_str().unwrap()
+    }
+}
+
+#[derive(Default)]
+pub struct State {
+    is_lenient: bool,
+    last_id: i64,
+    updates: Vec<Value>,
+    polls: usize,
+    webhook: String,
+    faults: Vec<(String, Fault)>,
+    calls: Vec<Call>,
+    sent: Vec<Sent>,
+    violations: Vec<String>,
+}
+
+impl State {
+    /// Above the ids in the captures.
+    fn next_id(&mut self) -> i64 {
+        self.last_id += 1;
+        1000 + self.last_id
+    }
+}
+
+pub struct Telegram {
+    port: u16,
+    server: Mutex<Option<Server>>,
+    state: Arc<Observed<State>>,
+}
+
+impl Default for Telegram {
+    fn default() -> Self {
+        let state = Arc::default();
+        let server = serve(0, &state);
+        Self { port: server.port, server: Mutex::new(Some(server)), state }
+    }
+}
+
+fn serve(port: u16, state: &Arc<Observed<State>>) -> Server {
+    let state = state.clone();
+    Server::start(port, move |routes| api::routes(routes, state.clone()))
+}
+
+impl Telegram {
+    /// For another program than ours, whose calls are not ours to judge.
+    pub fn lenient() -> Self {
+        let telegram = Self::default();
+        telegram.state.change(|state| state.is_lenient = true);
+        telegram
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://127.0.0.1:{}", self.port)
+    }
+
+    /// Its section of the bridge's settings.
+    pub fn settings(&self) -> String {
+        format!(
+            "[telegram]\nbot_token = '{TOKEN}'\nowner_id = {OWNER}\nchat_id = {OWNER}\napi_base = '{}'\n",
+            self.url()
+        )
+    }
+
+    pub fn go_down(&self) {
+        *self.server.lock().unwrap() = None;
+    }
+
+    pub fn come_back(&self) {
+        *self.server.lock().unwrap() = Some(serve(self.port, &self.state));
+    }
+
+    /// The next calls to `method` fail in these ways.
+    pub fn fail(&self, method: &str, faults: impl IntoIterator<Item = Fault>) {
+        self.state.change(|state| state.faults.extend(faults.into_iter().map(|fault| (method.to_owned(), fault))));
+    }
+
+    /// An update with a message from the owner, not yet delivered.
+    pub fn message(&self, text: &str) -> Value {
+        let id = self.state.change(State::next_id);
+        json!({ "update_id": id, "message": {
+            "message_id": id,
+            "date": unix_time(),
+            "from": { "id": OWNER, "is_bot": false, "first_name": "Owner" },
+            "chat": { "id": OWNER, "type": "private" },
+            "text": text,
+        } })
+    }
+
+    /// Queues the updates together, each under a new update id.
+    pub fn deliver(&self, updates: impl IntoIterator<Item = Value>) {
+        let updates: Vec<Value> = updates.into_iter().collect();
+        self.state.change(|state| {
+            for mut update in updates {
+                update["update_id"] = json!(state.next_id());
+                state.updates.push(update);
+            }
+        });
+    }
+
+    pub fn say(&self, text: &str) {
+        self.deliver([self.message(text)]);
+    }
+
+    pub fn press(&self, on: &Sent, label: &str) {
+        let mut update = capture("10-callback-query");
+        update["callback_query"]["id"] = json!(self.state.change(State::next_id).to_string());
+        update["callback_query"]["data"] = json!(on.button(label));
+        update["callback_query"]["message"]["message_id"] = json!(on.id);
+        self.deliver([update]);
+    }
+
+    /// Says `text`, and waits for a later message that holds `expected`.
+    #[track_caller]
+    pub fn exchange(&self, text: &str, expected: &str) -> Sent {
+        let earlier = self.state.lock().sent.len();
+        self.say(text);
+        self.expect_after(earlier, expected)
+    }
+
+    #[track_caller]
+    pub fn expect(&self, expected: &str) -> Sent {
+        self.expect_after(0, expected)
+    }
+
+    #[track_caller]
+    pub fn expect_after(&self, earlier: usize, expected: &str) -> Sent {
+        let found =
+            self.state.wait(|state| state.sent.iter().skip(earlier).find(|sent| sent.text.contains(expected)).cloned());
+        let Some(found) = found else { panic!("no message holds {expected:?}; the chat shows {:#?}", self.texts()) };
+        found
+    }
+
+    /// Waits for the `number`th call to `method`, counting from 1.
+    #[track_caller]
+    pub fn call(&self, method: &str, number: usize) -> Call {
+        let found =
+            self.state.wait(|state| state.calls.iter().filter(|call| call.method == method).nth(number - 1).cloned());
+        let Some(found) = found else { panic!("call {number} to {method} never came") };
+        found
+    }
+
+    /// Waits until the bridge has acknowledged every update.
+    #[track_caller]
+    pub fn await_acknowledged(&self) {
+        self.state.wait(|state| state.updates.is_empty().then_some(())).expect("updates to be acknowledged");
+    }
+
+    pub fn calls(&self) -> Vec<Call> {
+        self.state.lock().calls.clone()
+    }
+
+    pub fn sent(&self) -> Vec<Sent> {
+        self.state.lock().sent.clone()
+    }
+
+    pub fn texts(&self) -> Vec<String> {
+        self.sent().into_iter().map(|sent| sent.text).collect()
+    }
+}
+
+impl Drop for Telegram {
+    fn drop(&mut self) {
+        if !std::thread::panicking() {
+            assert_eq!(self.state.lock().violations, [""; 0], "the Bot API's rules were broken");
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! The built binary, the real Codex and strict fake providers, driven as a user would.
+
+mod approvals;
+mod authority;
+mod codex;
+mod crashes;
+mod delivery;
+mod operator;
+mod review;
+mod setup;
+mod telegram;
+mod turns;
+
+use testkit::bridge::Bridge;
+use testkit::telegram::Telegram;
+
+fn bridge() -> Bridge {
+    Bridge::new(env!("CARGO_BIN_EXE_codex-bridge"))
+}
+
+/// A bridge bound to a fake Telegram, not yet started. The bridge comes last so that it is
+/// dropped first.
+fn bound(mode: &str) -> (Telegram, Bridge) {
+    let (chat, mut bridge) = (Telegram::default(), bridge());
+    bridge.add_settings(&chat.settings());
+    bridge.set("bridge.mode", mode);
+    (chat, bridge)
+}
+
+fn started(mode: &str) -> (Telegram, Bridge) {
+    let (chat, mut bridge) = bound(mode);
+    bridge.start();
+    (chat, bridge)
+}
+
+/// Everything that the chat shows. A last round trip goes first, so that anything still on its
+/// way would be included; it is left out of the result.
+#[track_caller]
+fn transcript(chat: &Telegram) -> Vec<String> {
+    chat.exchange(LAST_WORD, &format!("echo: {LAST_WORD}"));
+    let mut texts = chat.texts();
+    texts.retain(|text| !text.ends_with(LAST_WORD));
+    texts
+}
+
+/// The prompts that reached the model, without that of [`transcript`].
+fn prompts(bridge: &Bridge) -> Vec<String> {
+    bridge.model.prompts().into_iter().filter(|prompt| prompt != LAST_WORD).collect()
+}
+
+const LAST_WORD: &str = "the last word";
+const MAY_BE_A_REPEAT: &str = "The next message may be a repeat: I could not confirm that it arrived.";
