@@ -2,6 +2,7 @@
 
 pub mod health;
 pub mod inbox;
+pub mod media;
 mod outbox;
 pub mod review;
 mod session;

@@ -11,6 +11,7 @@ use super::transports::Gesture;
 use super::{Wake, answers_with, respond};
 use crate::fault;
 use crate::model::ids::ReplyId;
+use crate::model::message::Conversation;
 use crate::model::problem::Problem;
 use crate::model::reply::{MAX_REPLY_BYTES, Mode, Reply, ReplyState};
 
@@ -31,7 +32,15 @@ pub struct Confirm(pub ReplyChoice);
 pub struct Edit(pub ReplyId, pub String);
 pub struct Discard(pub ReplyId);
 
+/// Forwarding of answers to turns typed at the desk. Each is answered with where they now go.
+pub enum Relay {
+    Show,
+    Arm { transport: Option<String> },
+    Disarm,
+}
+
 answers_with! {
+    Relay => Option<Conversation>,
     ListPending => Vec<Reply>,
     Confirm => Confirmation,
     Edit => Reply,
@@ -142,5 +151,17 @@ impl Handler<Discard> for Review {
 
     fn handle(&mut self, Discard(id): Discard, context: &mut Self::Context) -> Self::Result {
         respond(self.change(context, move |db| db.discard_reply(id)))
+    }
+}
+
+impl Handler<Relay> for Review {
+    type Result = Response<Option<Conversation>>;
+
+    fn handle(&mut self, request: Relay, context: &mut Self::Context) -> Self::Result {
+        respond(self.change(context, move |db| match request {
+            Relay::Show => db.relay_target().map(Ok),
+            Relay::Arm { transport } => Ok(db.arm_relay(transport.as_deref())?.map(Some)),
+            Relay::Disarm => db.disarm_relay().map(|()| Ok(None)),
+        }))
     }
 }

@@ -1,5 +1,6 @@
 //! The one place where actors meet, and the order in which they stop.
 
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,13 +11,15 @@ use tokio::sync::Notify;
 use super::Drain;
 use super::health::{Health, Monitored};
 use super::inbox::Inbox;
-use super::outbox::Outbox;
+use super::media::{Media, MediaParts};
+use super::outbox::{Outbox, OutboxParts};
 use super::review::Review;
 use super::session::{Session, SessionParts};
 use super::store::{self, Store};
 use super::supervision::supervise;
 use super::transports::{self, Surroundings, TransportLink};
 use crate::codex;
+use crate::media::{Folders, Previewer, Transcriber};
 use crate::model::problem::Problem;
 use crate::model::reply::Mode;
 use crate::settings::{Home, Secrets, Settings};
@@ -29,6 +32,7 @@ const DRAIN_DEADLINE: Duration = Duration::from_secs(8);
 pub struct Addresses {
     pub mode: Mode,
     pub inbox: Addr<Inbox>,
+    pub media: Addr<Media>,
     pub review: Addr<Review>,
     pub transports: Vec<TransportLink>,
     /// In the order in which a message travels.
@@ -54,6 +58,8 @@ impl Service {
         // All addresses come first, because the actors form a ring.
         let (inbox_context, session_context) = (Context::<Inbox>::new(), Context::<Session>::new());
         let (review_context, outbox_context) = (Context::<Review>::new(), Context::<Outbox>::new());
+        let media_context = Context::<Media>::new();
+        let media = media_context.address();
         let (inbox, session) = (inbox_context.address(), session_context.address());
         let (review, outbox) = (review_context.address(), outbox_context.address());
 
@@ -62,14 +68,15 @@ impl Service {
         let mut monitored: Vec<Monitored> = transports.iter().map(|link| link.monitored.clone()).collect();
         monitored.extend([
             Monitored { health: health("inbox"), mailbox: inbox.clone().recipient() },
+            Monitored { health: health("media"), mailbox: media.clone().recipient() },
             Monitored { health: health("session"), mailbox: session.clone().recipient() },
             Monitored { health: health("review"), mailbox: review.clone().recipient() },
             Monitored { health: health("outbox"), mailbox: outbox.clone().recipient() },
             Monitored { health: store_health, mailbox: store.address().recipient() },
         ]);
         let all_health: Vec<Health> = monitored.iter().map(|actor| actor.health.clone()).collect();
-        let [.., inbox_health, session_health, review_health, outbox_health, _] = &all_health[..] else {
-            unreachable!("five were just added")
+        let [.., inbox_health, media_health, session_health, review_health, outbox_health, _] = &all_health[..] else {
+            unreachable!("six were just added")
         };
 
         let session_parts = SessionParts {
@@ -88,13 +95,28 @@ impl Service {
 
         let inbox_actor = Inbox {
             store: store.clone(),
-            peers: vec![session.clone().recipient(), review.clone().recipient()],
+            peers: vec![session.clone().recipient(), media.clone().recipient(), review.clone().recipient()],
             max_age: settings.bridge.max_age,
             health: inbox_health.clone(),
             all_health: all_health.clone(),
             draining: false,
         };
         supervise(inbox_context, inbox_actor, inbox_health.clone());
+
+        let folders = Folders::new(home);
+        let media_parts = MediaParts {
+            store: store.clone(),
+            transports: transports.clone(),
+            session: session.clone().recipient(),
+            review: review.clone().recipient(),
+            folders: folders.clone(),
+            retention: settings.media.retention,
+            transcriber: settings.transcription.as_ref().map(Transcriber::new).transpose()?,
+            previewer: settings.media.link_previews.then(Previewer::new).transpose()?,
+            health: media_health.clone(),
+            woken: Notify::new(),
+        };
+        supervise(media_context, Media(Rc::new(media_parts)), media_health.clone());
 
         let review_actor = Review {
             store: store.clone(),
@@ -104,11 +126,19 @@ impl Service {
             health: review_health.clone(),
         };
         supervise(review_context, review_actor, review_health.clone());
-        supervise(outbox_context, Outbox::new(store, transports.clone(), outbox_health.clone()), outbox_health.clone());
+
+        let outbox_parts = OutboxParts {
+            store,
+            transports: transports.clone(),
+            folders,
+            media: media.clone().recipient(),
+            health: outbox_health.clone(),
+        };
+        supervise(outbox_context, Outbox::new(outbox_parts), outbox_health.clone());
 
         let mut drain_order: Vec<Recipient<Drain>> = transports.iter().map(|link| link.drain.clone()).collect();
         drain_order.extend([inbox.clone().recipient(), session.recipient(), outbox.recipient()]);
-        Ok(Self { addresses: Addresses { mode, inbox, review, transports, monitored }, drain_order, fatal })
+        Ok(Self { addresses: Addresses { mode, inbox, media, review, transports, monitored }, drain_order, fatal })
     }
 
     /// Resolves when an actor keeps panicking, so that a service manager can start afresh.

@@ -70,6 +70,6 @@ fn describe(MessageRecord { key, conversation, content, problem, sent_at, .. }: 
         conversation.transport,
         local_time(*sent_at),
         problem.as_ref().map(ToString::to_string).unwrap_or_default(),
-        indented(content.as_ref().and_then(Content::words).unwrap_or("(no text)")),
+        indented(content.as_ref().map_or("", Content::summary)),
     )
 }

@@ -62,9 +62,15 @@ impl Args {
     }
 }
 
-fn describe(Reply { id, state, conversation, created_at, text, error, .. }: &Reply) -> String {
+fn describe(reply: &Reply) -> String {
+    let Reply { id, state, conversation, created_at, error, .. } = reply;
     let error = error.as_ref().map(|error| format!("\n{error}")).unwrap_or_default();
-    format!("{id}  {state}  to {}  {}{error}\n{}", conversation.transport, local_time(*created_at), indented(text))
+    format!(
+        "{id}  {state}  to {}  {}{error}\n{}",
+        conversation.transport,
+        local_time(*created_at),
+        indented(&reply.as_text())
+    )
 }
 
 fn describe_send(Confirmation { already_confirmed, reply }: &Confirmation) -> String {

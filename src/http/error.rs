@@ -17,7 +17,7 @@ pub fn body(Problem { code, message, fix }: &Problem) -> Value {
 impl ResponseError for Problem {
     fn status_code(&self) -> StatusCode {
         match self.code.as_str() {
-            "invalid_request" | "confirmation_required" => StatusCode::BAD_REQUEST,
+            "invalid_request" | "confirmation_required" | "file_refused" => StatusCode::BAD_REQUEST,
             "unauthorized" => StatusCode::UNAUTHORIZED,
             "wrong_host" => StatusCode::FORBIDDEN,
             "not_found" => StatusCode::NOT_FOUND,

@@ -13,7 +13,7 @@ use super::error;
 use super::guard::read_body;
 use crate::actors::Addresses;
 use crate::actors::inbox::{Ask, AwaitAnswer, Decide, Dismiss, ListApprovals, ListAttention, Retry};
-use crate::actors::review::{Confirm, Discard, Edit, ListPending};
+use crate::actors::review::{Confirm, Discard, Edit, ListPending, Relay};
 use crate::actors::store::ReplyChoice;
 use crate::model::approval::Decision;
 use crate::model::ids::{ApprovalCode, MessageKey, ReplyId};
@@ -38,6 +38,7 @@ pub fn routes(routes: &mut web::ServiceConfig) {
         .service(web::resource("/transport-inbox/attention").get(list_attention))
         .service(web::resource("/transport-inbox/{key}/retry").post(retry))
         .service(web::resource("/transport-inbox/{key}/dismiss").post(dismiss))
+        .service(web::resource("/relay").get(|service| relay(service, Relay::Show)).post(set_relay))
         .service(web::resource("/approvals").get(list_approvals))
         .service(
             web::resource("/approvals/{code}/approve").post(|service, code| decide(service, code, Decision::Approve)),
@@ -46,7 +47,7 @@ pub fn routes(routes: &mut web::ServiceConfig) {
 }
 
 /// Reads the body as JSON whatever its stated type, since `curl -d` states another.
-async fn json_body<T: DeserializeOwned>(payload: Payload, example: &str) -> Result<T, Problem> {
+pub async fn json_body<T: DeserializeOwned>(payload: Payload, example: &str) -> Result<T, Problem> {
     let body = read_body(payload, MAX_BODY_BYTES).await?;
     serde_json::from_slice(&body).map_err(|error| {
         // serde's own message would quote the value.
@@ -67,7 +68,7 @@ async fn require_confirmation(payload: Payload) -> Result<(), Problem> {
     }
 }
 
-fn ok(value: impl Serialize) -> HttpResponse {
+pub fn ok(value: impl Serialize) -> HttpResponse {
     let mut body = json!(value);
     body["ok"] = json!(true);
     HttpResponse::Ok().json(body)
@@ -158,4 +159,19 @@ async fn list_approvals(service: Service) -> Outcome {
 
 async fn decide(service: Service, code: Path<String>, decision: Decision) -> Outcome {
     Ok(ok(service.inbox.send(Decide(ApprovalCode::typed(&code), decision)).await??))
+}
+
+async fn set_relay(service: Service, payload: Payload) -> Outcome {
+    #[derive(Deserialize)]
+    struct Wish {
+        armed: bool,
+        transport: Option<String>,
+    }
+    let Wish { armed, transport } = json_body(payload, r#"{"armed":true}"#).await?;
+    relay(service, if armed { Relay::Arm { transport } } else { Relay::Disarm }).await
+}
+
+async fn relay(service: Service, request: Relay) -> Outcome {
+    let target = service.review.send(request).await??;
+    Ok(ok(json!({ "armed": target.is_some(), "conversation": target })))
 }

@@ -73,8 +73,8 @@ pub enum Step {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Progress {
     pub step: Step,
-    /// Committed before the call, so that a crash during it is known afterwards.
-    pub in_flight: bool,
+    /// When the call under way began. Committed first, so that a crash during it is known afterwards.
+    pub in_flight: Option<Timestamp>,
     retries: u32,
     uncertain_notices: u32,
     not_before: Option<Timestamp>,
@@ -97,7 +97,7 @@ impl Progress {
     }
 
     pub fn after(self, outcome: &SendOutcome, mode: Mode, now: Timestamp) -> Self {
-        let again = |wait: Duration| Self { in_flight: false, not_before: now.checked_add(wait).ok(), ..self };
+        let again = |wait: Duration| Self { in_flight: None, not_before: now.checked_add(wait).ok(), ..self };
         match (outcome, self.step) {
             (SendOutcome::Delivered { .. }, Step::Announce) => Self::at(Step::Repeat),
             (SendOutcome::Delivered { .. }, _) => Self::at(Step::Sent),
@@ -120,7 +120,7 @@ impl Progress {
     pub fn reopened(self) -> Self {
         match self.step {
             Step::Sent => self,
-            Step::Send | Step::Failed if !self.in_flight => Self::at(Step::Send),
+            Step::Send | Step::Failed if self.in_flight.is_none() => Self::at(Step::Send),
             _ => Self::at(Step::Announce),
         }
     }

@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::command::Command;
 use super::ids::MessageKey;
+use super::media::SavedFile;
+use super::problem::Problem;
 
 /// Leaves room for labels under Codex's limit of 1,048,576 characters per input.
 pub const MAX_PROMPT_CHARS: usize = 1_000_000;
@@ -14,7 +16,10 @@ pub const MAX_QUEUED_MESSAGES: usize = 10_000;
 /// How long a piece of a split message waits for the next piece.
 pub const JOINING_WINDOW: Duration = Duration::from_secs(1);
 
-const OPERATOR: &str = "operator";
+/// Stands for the transport of an API caller.
+pub const OPERATOR: &str = "operator";
+/// The kind of attachment that is transcribed instead of passed on.
+pub const VOICE_NOTE: &str = "voice note";
 
 /// Where a message came from, and so where its reply goes. Only its transport can read `address`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -71,7 +76,18 @@ impl Content {
         let forwarded = self.quoted.iter().filter(|quoted| quoted.source == QuoteSource::Forwarded);
         std::iter::once(self.text.as_str())
             .chain(forwarded.map(|quoted| quoted.text.as_str()))
+            .chain(self.attachments.iter().filter_map(|attachment| attachment.transcript.as_deref()))
             .find(|text| !text.trim().is_empty())
+    }
+
+    /// Whether there is anything for Codex in it.
+    pub fn calls_for_a_turn(&self) -> bool {
+        self.words().is_some() || self.attachments.iter().any(|attachment| attachment.saved.is_some())
+    }
+
+    /// How the owner would recognise it.
+    pub fn summary(&self) -> &str {
+        self.words().or(self.attachments.first().map(|attachment| attachment.kind.as_str())).unwrap_or_default()
     }
 }
 
@@ -88,12 +104,25 @@ pub enum QuoteSource {
     Forwarded,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Attachment {
     /// What the owner would call it, such as "photo". Chosen by us, never by the sender.
     pub kind: String,
     /// The provider's handle for fetching it.
     pub file_id: Option<String>,
+    /// The sender's name for it, which is shown to the model and never used as a path.
+    pub name: Option<String>,
+    pub is_forwarded: bool,
+    pub saved: Option<SavedFile>,
+    pub transcript: Option<String>,
+    /// Why it was not saved.
+    pub failure: Option<Problem>,
+}
+
+impl Attachment {
+    pub fn new(kind: &str, file_id: Option<String>) -> Self {
+        Self { kind: kind.to_owned(), file_id, ..Self::default() }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -4,6 +4,7 @@ pub mod approval;
 pub mod command;
 pub mod delivery;
 pub mod ids;
+pub mod media;
 pub mod message;
 pub mod problem;
 pub mod reply;

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::ids::ReplyId;
+use super::media::OutgoingFile;
 use super::message::Conversation;
 
 pub const MAX_REPLY_BYTES: usize = 4 << 20;
@@ -61,8 +62,18 @@ pub struct Reply {
     pub state: ReplyState,
     /// Markdown.
     pub text: String,
+    /// Sent after the text.
+    pub file: Option<OutgoingFile>,
     pub error: Option<String>,
     pub created_at: Timestamp,
+}
+
+impl Reply {
+    /// For a reader on this computer, who can open the file by its path.
+    pub fn as_text(&self) -> String {
+        let file = self.file.as_ref().map(|file| format!("\n[File: {}]", file.path.display())).unwrap_or_default();
+        format!("{}{file}", self.text).trim_start_matches('\n').to_owned()
+    }
 }
 
 /// A transport's limits, as data, so that shared code never matches on its name.
@@ -70,6 +81,7 @@ pub struct Reply {
 pub struct Capabilities {
     /// In UTF-16 units of rendered text.
     pub max_chunk_length: usize,
+    /// Zero where text cannot be styled.
     pub max_spans: usize,
 }
 

@@ -46,6 +46,8 @@ pub enum TurnItem {
     Answer(String),
     /// Meant to be read at once, while the turn goes on.
     Interim(String),
+    /// An image that Codex generated.
+    Image(std::path::PathBuf),
 }
 
 impl TurnItem {

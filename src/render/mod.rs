@@ -8,13 +8,68 @@ mod split;
 pub use quoting::{excerpt, fenced, reveal_hidden};
 pub use split::split;
 
-use crate::model::reply::{Capabilities, StyledText};
+use crate::model::reply::{Capabilities, Style, StyledText};
 
 /// The messages that carry `markdown` on a transport. Rendering comes first because it changes
 /// the length.
 pub fn chunks(markdown: &str, limits: Capabilities) -> Vec<StyledText> {
-    let styled = markdown::render(markdown);
+    let styled = if limits.max_spans == 0 { unstyled(markdown::render(markdown)) } else { markdown::render(markdown) };
     // Some Markdown, such as a lone link definition, renders as nothing.
     let visible = if styled.text.trim().is_empty() { StyledText::plain(markdown) } else { styled };
     split(&visible, limits)
+}
+
+/// Without styles, a link's target has to be written out.
+pub fn unstyled(StyledText { text, spans }: StyledText) -> StyledText {
+    let (mut plain, mut done) = (String::new(), 0);
+    for span in spans {
+        if let Style::Link { url } = span.style
+            && text[span.range.clone()] != url
+        {
+            plain.extend([&text[done..span.range.end], " (", &url, ")"]);
+            done = span.range.end;
+        }
+    }
+    StyledText::plain(plain + &text[done..])
+}
+
+/// The first web address in `markdown`, written as a link or bare, outside code.
+pub fn first_link(markdown: &str) -> Option<String> {
+    let StyledText { text, spans } = markdown::render(markdown);
+    let is_code = |at| {
+        spans.iter().any(|span| matches!(span.style, Style::Code | Style::CodeBlock { .. }) && span.range.contains(&at))
+    };
+    let bare = linkify::LinkFinder::new()
+        .links(&text)
+        .find(|link| link.as_str().starts_with("http") && !is_code(link.start()));
+    let styled = spans.iter().find_map(|span| match &span.style {
+        Style::Link { url } => Some((span.range.start, url.as_str())),
+        _ => None,
+    });
+    [styled, bare.map(|link| (link.start(), link.as_str()))]
+        .into_iter()
+        .flatten()
+        .min_by_key(|(at, _)| *at)
+        .map(|(_, url)| url.to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn without_styles_links_are_spelled_out() {
+        let markdown = "**See** [the docs](https://example.com/a) or [https://example.com](https://example.com)";
+        let expected = StyledText::plain("See the docs (https://example.com/a) or https://example.com");
+        assert_eq!(chunks(markdown, Capabilities { max_chunk_length: 100, max_spans: 0 }), [expected]);
+    }
+
+    #[test]
+    fn the_first_link_is_found_outside_code() {
+        for markdown in
+            ["`https://example.org` (https://example.com/a).", "[a](https://example.com/a) https://example.org"]
+        {
+            assert_eq!(first_link(markdown).as_deref(), Some("https://example.com/a"));
+        }
+    }
 }

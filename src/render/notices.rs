@@ -4,7 +4,7 @@ use super::quoting::{escape, excerpt, fenced, reveal_hidden};
 use crate::model::approval::{ApprovalKind, ApprovalRequest, ApprovalState, Decision};
 use crate::model::command::COMMANDS;
 use crate::model::ids::{ApprovalCode, ReplyId};
-use crate::model::message::Content;
+use crate::model::message::{Attachment, Content};
 use crate::model::problem::Problem;
 
 pub const MAY_BE_A_REPEAT: &str = "The next message may be a repeat: I could not confirm that it arrived.";
@@ -66,7 +66,7 @@ pub fn held(problem: &Problem) -> String {
 }
 
 pub fn needs_attention(messages: &[Content], problem: &Problem) -> String {
-    let first = escape(&excerpt(messages.iter().find_map(Content::words).unwrap_or_default()));
+    let first = escape(&excerpt(messages.first().map_or("", Content::summary)));
     let (which, them) = match messages.len() {
         0 | 1 => (format!("“{first}”"), "it"),
         all => (format!("“{first}” and {} more", all - 1), "them"),
@@ -74,12 +74,25 @@ pub fn needs_attention(messages: &[Content], problem: &Problem) -> String {
     format!("Not answered: {which}\n\n{} Send /retry to run {them}.", explain(problem))
 }
 
-pub fn unreadable_attachments(kinds: &[&str], has_words: bool) -> String {
-    let mut distinct = kinds.to_vec();
-    distinct.sort_unstable();
-    distinct.dedup();
-    let next = if has_words { "Codex gets your text alone." } else { "Please send it as text." };
-    format!("I can only pass text to Codex, not this: {}. {next}", distinct.join(", "))
+pub fn unreadable_attachments(attachments: &[&Attachment], is_rest_passed_on: bool) -> String {
+    let line = |attachment: &&Attachment| {
+        let why =
+            attachment.failure.as_ref().map_or_else(|| "Please send it as text or as a file.".to_owned(), explain);
+        format!("Your {} could not be passed to Codex. {why}", attachment.kind)
+    };
+    let mut lines: Vec<String> = attachments.iter().map(line).collect();
+    lines.dedup();
+    lines.extend(is_rest_passed_on.then(|| "Codex gets the rest of the message.".to_owned()));
+    lines.join("\n")
+}
+
+pub fn link_card(title: &str, description: Option<&str>, url: &str) -> String {
+    let description = description.map(|text| format!("“{}”\n", escape(text))).unwrap_or_default();
+    format!("Link: **{}**\n{description}{}", escape(title), escape(url))
+}
+
+pub fn from_the_desk(answer: &str) -> String {
+    format!("From the desk:\n\n{answer}")
 }
 
 pub fn no_answer(last_commentary: Option<&str>) -> String {

@@ -62,6 +62,24 @@ impl Home {
         self.state().join("bridge.sqlite")
     }
 
+    /// The managed folder: incoming files land here, and the operator may send from here.
+    pub fn attachments(&self) -> PathBuf {
+        self.state().join("attachments")
+    }
+
+    pub fn generated_images(&self) -> PathBuf {
+        self.state().join("generated-images")
+    }
+
+    pub fn link_cards(&self) -> PathBuf {
+        self.state().join("link-cards")
+    }
+
+    pub fn codex_home() -> PathBuf {
+        let chosen = std::env::var_os("CODEX_HOME").and_then(|path| std::path::absolute(path).ok());
+        chosen.unwrap_or_else(|| expand_tilde(Path::new("~/.codex")))
+    }
+
     fn lock_file(&self) -> PathBuf {
         self.state().join("lock")
     }
@@ -86,6 +104,9 @@ impl Home {
     /// Creates or repairs what the bridge itself owns.
     pub fn prepare_state(&self) -> Result<(), Problem> {
         private::repair_tree(&self.state())?;
+        for folder in [self.attachments(), self.generated_images(), self.link_cards()] {
+            private::ensure_folder(&folder).map_err(|flaw| flaw.problem(&folder))?;
+        }
         std::fs::create_dir_all(self.workspace()).map_err(|error| Flaw::from(error).problem(&self.workspace()))?;
         let token = self.token_file();
         private::write_new(&token, &random_hex::<32>()).map_err(|flaw| flaw.problem(&token))?;
@@ -93,7 +114,7 @@ impl Home {
     }
 
     pub fn claim(&self) -> Result<Instance, Problem> {
-        private::repair_tree(&self.state())?;
+        private::ensure_folder(&self.state()).map_err(|flaw| flaw.problem(&self.state()))?;
         let path = self.lock_file();
         let lock = private::open_or_create(&path).map_err(|flaw| flaw.problem(&path))?;
         for _ in 0..LOCK_TRIES {

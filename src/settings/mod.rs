@@ -2,6 +2,7 @@
 
 pub mod codex;
 mod home;
+pub mod media;
 pub mod private;
 mod secrets;
 mod source;
@@ -11,6 +12,7 @@ use std::time::Duration;
 
 pub use codex::{CodexSettings, WhenBusy};
 pub use home::{Home, Instance};
+use media::{MediaSettings, TranscriptionSettings};
 pub use secrets::Secrets;
 use source::{Section, Source};
 use transports::TransportSettings;
@@ -26,6 +28,8 @@ const MAX_CONFIG_BYTES: u64 = 1 << 20;
 pub struct Settings {
     pub bridge: BridgeSettings,
     pub codex: CodexSettings,
+    pub media: MediaSettings,
+    pub transcription: Option<TranscriptionSettings>,
     pub transports: TransportSettings,
 }
 
@@ -52,6 +56,8 @@ impl Settings {
         let settings = Self {
             bridge: source.section("bridge").read(BridgeSettings::read)?,
             codex: source.section("codex").read(|section| CodexSettings::read(section, home))?,
+            media: source.section("media").read(MediaSettings::read)?,
+            transcription: source.read_if_present("transcription", TranscriptionSettings::read)?,
             transports: TransportSettings::read(&mut source)?,
         };
         source.finish()?;
@@ -59,7 +65,8 @@ impl Settings {
     }
 
     pub fn secrets(&self, instance: &Instance) -> Secrets {
-        Secrets::new(self.transports.secrets().into_iter().chain([instance.operator_token.clone()]))
+        let api_key = self.transcription.as_ref().and_then(|transcription| transcription.api_key.clone());
+        Secrets::new(self.transports.secrets().into_iter().chain(api_key).chain([instance.operator_token.clone()]))
     }
 }
 

@@ -94,7 +94,10 @@ fn open(path: &Path, options: &mut OpenOptions) -> Result<File, Flaw> {
     Ok(file)
 }
 
+/// For the bridge's own files, whose mode is mended instead of refused.
 pub fn open_or_create(path: &Path) -> Result<File, Flaw> {
+    // Opening reports whatever this could not mend.
+    let _ = tighten(path, FILE_MODE);
     open(path, OpenOptions::new().read(true).write(true).create(true))
 }
 

@@ -3,6 +3,7 @@
 
 pub mod bridge;
 pub mod codex;
+pub mod files;
 pub mod model;
 pub mod process;
 pub mod server;

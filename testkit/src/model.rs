@@ -77,7 +77,14 @@ impl Request {
     }
 
     pub fn prompt(&self) -> &str {
-        self.texts("user").pop().unwrap_or_default()
+        let last = self.input().iter().rfind(|item| item["role"] == "user");
+        last.and_then(|item| item["content"][0]["text"].as_str()).unwrap_or_default()
+    }
+
+    /// How many images the model can see.
+    pub fn images(&self) -> usize {
+        let parts = self.input().iter().flat_map(|item| item["content"].as_array().into_iter().flatten());
+        parts.filter(|part| part["type"] == "input_image").count()
     }
 
     pub fn thread(&self) -> &str {

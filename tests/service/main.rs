@@ -5,6 +5,7 @@ mod authority;
 mod codex;
 mod crashes;
 mod delivery;
+mod media;
 mod operator;
 mod review;
 mod setup;

@@ -18,7 +18,7 @@ use crate::model::approval::{Approval, Decision};
 use crate::model::ids::{ApprovalCode, MessageKey, random_hex};
 use crate::model::message::{Body, Content, Conversation, Inbound, MAX_PROMPT_CHARS, MessageState};
 use crate::model::problem::Problem;
-use crate::model::reply::ReplyState;
+use crate::model::reply::{Reply, ReplyState};
 use crate::render::notices;
 
 const HOUSEKEEPING: Duration = Duration::from_secs(3600);
@@ -41,6 +41,8 @@ pub struct Admit {
     pub messages: Vec<Inbound>,
     /// The provider holds nothing older than these.
     pub caught_up: bool,
+    /// Where to resume reading, stored in the same transaction.
+    pub cursor: Option<String>,
 }
 
 /// A prompt or a command from an API caller.
@@ -204,7 +206,7 @@ impl Handler<Ask> for Inbox {
 fn read_answer(db: &Db<'_>, key: &MessageKey) -> store::Result<Option<Answer>> {
     let Some(message) = db.message(key)?.filter(|message| message.conversation.is_caller()) else { return Ok(None) };
     let replies: Vec<String> =
-        db.replies_in(&message.conversation, ReplyState::Sent)?.into_iter().map(|reply| reply.text).collect();
+        db.replies_in(&message.conversation, ReplyState::Sent)?.iter().map(Reply::as_text).collect();
     Ok(Some(Answer {
         key: message.key,
         state: message.state,

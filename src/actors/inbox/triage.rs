@@ -64,6 +64,7 @@ impl Triage {
             self.admit(db, message, age, &mut withheld)?;
         }
         withheld.flush(db)?;
+        batch.cursor.iter().try_for_each(|cursor| db.save_cursor(&batch.account, cursor))?;
         if batch.caught_up { db.mark_caught_up(&batch.account) } else { Ok(()) }
     }
 

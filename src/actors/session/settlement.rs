@@ -5,16 +5,33 @@ use crate::actors::store::{Db, Draft, Result as StoreResult};
 use crate::codex::{Failure, Thread};
 use crate::fault;
 use crate::model::ids::{SubmissionId, TurnId};
+use crate::model::media::{FileSource, OutgoingFile};
 use crate::model::message::Conversation;
 use crate::model::problem::Problem;
 use crate::model::reply::ReplyKind;
-use crate::model::turn::{Fate, StopCause, Submission, TurnRecord};
+use crate::model::turn::{Fate, StopCause, Submission, TurnItem, TurnRecord};
 use crate::render::notices;
 
 /// The `index`th message that a turn sent while it ran. Recovery derives the same origin, so it
 /// does not send one again.
 pub fn interim(turn: &TurnId, index: usize, text: &str) -> Draft {
     Draft::new(ReplyKind::Answer, text).once_for(format!("interim {index} of {turn}"))
+}
+
+fn images(turn: &TurnRecord) -> impl Iterator<Item = Draft> {
+    turn.items.iter().enumerate().filter_map(|(index, item)| {
+        let TurnItem::Image(path) = item else { return None };
+        let file = OutgoingFile { source: FileSource::Generated, path: path.clone() };
+        Some(Draft::new(ReplyKind::Answer, "").with_file(file).once_for(format!("image {index} of {}", turn.id)))
+    })
+}
+
+/// Forwards what a turn typed at the desk produced, if the relay is armed.
+pub fn relay(db: &Db<'_>, turn: &TurnRecord) -> StoreResult<()> {
+    let Some(conversation) = db.relay_target()? else { return Ok(()) };
+    let answer = turn.answer().map(|answer| Draft::new(ReplyKind::Answer, notices::from_the_desk(&answer)));
+    let answer = answer.map(|draft| draft.once_for(format!("relay of {}", turn.id)));
+    answer.into_iter().chain(images(turn)).try_for_each(|draft| db.add_reply(&conversation, draft).map(drop))
 }
 
 /// Adds the turn's replies and closes the submissions that it took.
@@ -31,11 +48,12 @@ pub fn settle_turn(
     let fate = turn.fate(cause);
     match turn.answer() {
         Some(answer) => drop(db.add_reply(conversation, Draft::new(ReplyKind::Answer, answer))?),
-        None if fate == Fate::Answered && turn.interim_messages().next().is_none() => {
+        None if fate == Fate::Answered && turn.interim_messages().next().is_none() && images(turn).next().is_none() => {
             db.notify(conversation, notices::no_answer(turn.last_commentary()))?;
         }
         None => {}
     }
+    images(turn).try_for_each(|image| db.add_reply(conversation, image).map(drop))?;
     db.save_last_turn(&turn.id)?;
     settle(db, conversation, submissions, &fate)
 }

@@ -79,6 +79,10 @@ pub fn json<T: DeserializeOwned>(row: &Row<'_>, column: &str) -> Result<T> {
     row.get(column).map(|Json(value)| value)
 }
 
+pub fn optional_json<T: DeserializeOwned>(row: &Row<'_>, column: &str) -> Result<Option<T>> {
+    Ok(row.get::<_, Option<Json<T>>>(column)?.map(|Json(value)| value))
+}
+
 pub fn name<T: DeserializeOwned>(row: &Row<'_>, column: &str) -> Result<T> {
     row.get(column).map(|Name(value)| value)
 }

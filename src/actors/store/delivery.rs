@@ -2,15 +2,18 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use rusqlite::Row;
+use serde::{Deserialize, Serialize};
 
 use super::columns::{self, Json};
 use super::{Db, Result};
 use crate::model::delivery::{Progress, SendOutcome, Step};
 use crate::model::ids::{ApprovalCode, ReplyId};
+use crate::model::media::OutgoingFile;
 use crate::model::message::Conversation;
 use crate::model::problem::Problem;
-use crate::model::reply::{Capabilities, Mode, ReplyKind, ReplyState, StyledText};
+use crate::model::reply::{Capabilities, Mode, Reply, ReplyKind, ReplyState, StyledText};
 use crate::render::{self, notices};
 
 /// A plain chunk this short that is still refused is not refused for its length.
@@ -20,15 +23,25 @@ pub enum NextAttempt {
     Nothing,
     NotBefore(Duration),
     Ready(Attempt),
+    /// A call that was under way when the bridge or the outbox died.
+    CutShort(Attempt),
 }
 
 /// One call to a provider, already recorded as in flight.
 #[derive(Clone)]
 pub struct Attempt {
-    pub body: StyledText,
+    pub body: ChunkBody,
     /// The approval that the message's buttons answer.
     pub buttons: Option<ApprovalCode>,
+    pub began_at: Timestamp,
     chunk: Chunk,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ChunkBody {
+    Text(StyledText),
+    File(OutgoingFile),
 }
 
 #[derive(Clone)]
@@ -68,53 +81,60 @@ impl Db<'_> {
                 self.close_reply(reply)?;
                 continue;
             };
-            if chunk.progress.in_flight {
-                self.record(&chunk, &SendOutcome::cut_short())?;
-                continue;
+            let cut_short_at = chunk.progress.in_flight;
+            if cut_short_at.is_none() {
+                if let Some(wait) = chunk.progress.wait(self.now) {
+                    return Ok(NextAttempt::NotBefore(wait));
+                }
+                chunk.progress.in_flight = Some(self.now);
+                self.save_progress(chunk.id, chunk.progress)?;
+                self.set_reply_state(reply, ReplyState::Sending)?;
             }
-            if let Some(wait) = chunk.progress.wait(self.now) {
-                return Ok(NextAttempt::NotBefore(wait));
-            }
-            chunk.progress.in_flight = true;
-            self.save_progress(chunk.id, chunk.progress)?;
-            self.set_reply_state(reply, ReplyState::Sending)?;
-            return Ok(NextAttempt::Ready(if chunk.progress.step == Step::Announce {
-                Attempt { body: StyledText::plain(notices::MAY_BE_A_REPEAT), buttons: None, chunk }
+            let (body, buttons) = match chunk.progress.step {
+                Step::Announce => (ChunkBody::Text(StyledText::plain(notices::MAY_BE_A_REPEAT)), None),
+                _ if self.has_open_chunk_after(reply, chunk.position)? => (body, None),
+                _ => (body, self.approval_asked_by(reply)?),
+            };
+            let attempt = Attempt { body, buttons, began_at: cut_short_at.unwrap_or(self.now), chunk };
+            return Ok(if cut_short_at.is_some() {
+                NextAttempt::CutShort(attempt)
             } else {
-                let is_last = self
-                    .first(
-                        "SELECT 1 FROM chunks WHERE reply = ? AND open = 1 AND position > ?",
-                        (reply, chunk.position),
-                        |_| Ok(()),
-                    )?
-                    .is_none();
-                let buttons = if is_last { self.approval_asked_by(reply)? } else { None };
-                Attempt { body, buttons, chunk }
-            }));
+                NextAttempt::Ready(attempt)
+            });
         }
         Ok(NextAttempt::Nothing)
     }
 
+    /// Returns the reply if this was its last chunk and all of it is sent.
     pub fn finish_attempt(
         &self,
-        Attempt { body, buttons, chunk }: &Attempt,
+        attempt: &Attempt,
         outcome: &SendOutcome,
         limits: Capabilities,
-    ) -> Result<()> {
-        match (outcome, buttons) {
-            (SendOutcome::Unfit(_), _) if !body.spans.is_empty() => {
-                return self.replace_chunk(chunk, &[StyledText::plain(&body.text)]);
+    ) -> Result<Option<Reply>> {
+        let Attempt { body, buttons, chunk, .. } = attempt;
+        match (outcome, body) {
+            (SendOutcome::Unfit(_), ChunkBody::Text(body)) if !body.spans.is_empty() => {
+                self.replace_chunk(chunk, vec![render::unstyled(body.clone())])?;
             }
-            (SendOutcome::Unfit(_), _) if body.text.chars().count() > SHORTEST_RESPLIT => {
+            (SendOutcome::Unfit(_), ChunkBody::Text(body)) if body.text.chars().count() > SHORTEST_RESPLIT => {
                 let halved = Capabilities { max_chunk_length: body.text.encode_utf16().count() / 2, ..limits };
-                return self.replace_chunk(chunk, &render::split(body, halved));
+                self.replace_chunk(chunk, render::split(body, halved))?;
             }
-            (SendOutcome::Delivered { provider_id }, Some(code)) => {
-                self.mark_approval_delivered(code, provider_id.as_deref())?
-            }
-            _ => {}
+            _ => self.record(chunk, outcome)?,
         }
-        self.record(chunk, outcome)
+        if let (SendOutcome::Delivered { provider_id }, Some(code)) = (outcome, buttons) {
+            self.mark_approval_delivered(code, provider_id.as_deref())?;
+        }
+        if self.has_open_chunk_after(chunk.reply, -1)? {
+            return Ok(None);
+        }
+        Ok(self.reply(chunk.reply)?.filter(|reply| reply.state == ReplyState::Sent))
+    }
+
+    fn has_open_chunk_after(&self, reply: ReplyId, position: i64) -> Result<bool> {
+        let sql = "SELECT 1 FROM chunks WHERE reply = ? AND open = 1 AND position > ?";
+        Ok(self.first(sql, (reply, position), |_| Ok(()))?.is_some())
     }
 
     /// A reply that has begun goes first, so that two never interleave.
@@ -128,7 +148,8 @@ impl Db<'_> {
         if self.first("SELECT 1 FROM chunks WHERE reply = ?", [id], |_| Ok(()))?.is_none()
             && let Some(reply) = self.reply(id)?
         {
-            self.insert_chunks(id, 0, Progress::default(), &render::chunks(&reply.text, limits))?;
+            let texts = render::chunks(&reply.text, limits).into_iter().map(ChunkBody::Text);
+            self.insert_chunks(id, 0, Progress::default(), texts.chain(reply.file.map(ChunkBody::File)))?;
         }
         Ok(())
     }
@@ -138,7 +159,7 @@ impl Db<'_> {
         reply: ReplyId,
         first_position: i64,
         progress: Progress,
-        bodies: &[StyledText],
+        bodies: impl Iterator<Item = ChunkBody>,
     ) -> Result<()> {
         for (position, body) in (first_position..).zip(bodies) {
             let sql = "INSERT INTO chunks (reply, position, open, progress, body) VALUES (?, ?, 1, ?, ?)";
@@ -147,13 +168,13 @@ impl Db<'_> {
         Ok(())
     }
 
-    fn replace_chunk(&self, chunk: &Chunk, parts: &[StyledText]) -> Result<()> {
+    fn replace_chunk(&self, chunk: &Chunk, parts: Vec<StyledText>) -> Result<()> {
         self.execute("DELETE FROM chunks WHERE id = ?", [chunk.id])?;
         let sql = "UPDATE chunks SET position = position + ? WHERE reply = ? AND position > ?";
         self.execute(sql, (parts.len() as i64, chunk.reply, chunk.position))?;
         let mut progress = chunk.progress;
-        progress.in_flight = false;
-        self.insert_chunks(chunk.reply, chunk.position, progress, parts)
+        progress.in_flight = None;
+        self.insert_chunks(chunk.reply, chunk.position, progress, parts.into_iter().map(ChunkBody::Text))
     }
 
     fn save_progress(&self, chunk: i64, progress: Progress) -> Result<()> {
@@ -176,12 +197,7 @@ impl Db<'_> {
         match (progress.step, outcome.problem()) {
             (Step::Failed, Some(problem)) => self.fail_reply(chunk.reply, problem),
             (Step::Unknown, _) if self.mode == Mode::Review => self.set_reply_state(chunk.reply, ReplyState::Unknown),
-            _ if self
-                .first("SELECT 1 FROM chunks WHERE reply = ? AND open = 1", [chunk.reply], |_| Ok(()))?
-                .is_none() =>
-            {
-                self.close_reply(chunk.reply)
-            }
+            _ if !self.has_open_chunk_after(chunk.reply, -1)? => self.close_reply(chunk.reply),
             _ => Ok(()),
         }
     }

@@ -29,8 +29,8 @@ pub(super) fn read_message(row: &Row<'_>) -> Result<MessageRecord> {
         key: row.get("key")?,
         conversation: columns::conversation(row)?,
         state: columns::name(row, "state")?,
-        content: row.get::<_, Option<Json<Content>>>("content")?.map(|Json(content)| content),
-        problem: row.get::<_, Option<Json<Problem>>>("problem")?.map(|Json(problem)| problem),
+        content: columns::optional_json(row, "content")?,
+        problem: columns::optional_json(row, "problem")?,
         sent_at: columns::time(row, "sent_at")?,
         updated_at: columns::time(row, "updated_at")?,
     })
@@ -48,6 +48,11 @@ impl Db<'_> {
 
     pub fn mark_caught_up(&self, account: &str) -> Result<()> {
         self.execute("UPDATE accounts SET caught_up = 1 WHERE name = ? AND NOT caught_up", [account]).map(drop)
+    }
+
+    pub fn save_cursor(&self, account: &str, cursor: &str) -> Result<()> {
+        self.execute("UPDATE accounts SET cursor = ?1 WHERE name = ?2 AND cursor IS NOT ?1", [cursor, account])
+            .map(drop)
     }
 
     pub fn is_known(&self, key: &MessageKey) -> Result<bool> {
@@ -71,23 +76,35 @@ impl Db<'_> {
         let ready_at =
             if content.is_some_and(|content| content.continues) { self.now + JOINING_WINDOW } else { self.now };
         let Conversation { transport, address } = &message.conversation;
+        let fetching = content.is_some_and(|content| content.attachments.iter().any(|file| file.file_id.is_some()));
         let sent_at = Time(message.sent_at.unwrap_or(self.now));
         self.execute(
-            "INSERT INTO messages (key, transport, address, state, steer, sent_at, ready_at, updated_at, content)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO messages (key, transport, address, state, steer, fetching, sent_at, ready_at, updated_at, content)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
                 message.key,
                 transport,
                 address,
                 Name(state),
-                steer,
-                sent_at,
-                Time(ready_at),
+                steer, fetching, sent_at, Time(ready_at),
                 Time(self.now),
                 content.map(Json)
             ],
         )
         .map(drop)
+    }
+
+    /// The oldest queued message whose attachments are still at its transport.
+    pub fn next_to_fetch(&self) -> Result<Option<(MessageKey, String, Content)>> {
+        let sql =
+            "SELECT key, transport, content FROM messages WHERE state = 'admitted' AND fetching ORDER BY seq LIMIT 1";
+        self.first(sql, [], |row| Ok((row.get("key")?, row.get("transport")?, columns::json(row, "content")?)))
+    }
+
+    /// The message may have been stopped in the meantime.
+    pub fn save_fetched(&self, key: &MessageKey, content: &Content) -> Result<()> {
+        let sql = "UPDATE messages SET content = ?, fetching = 0 WHERE key = ? AND state != 'completed'";
+        self.execute(sql, (Json(content), key)).map(drop)
     }
 
     pub fn message(&self, key: &MessageKey) -> Result<Option<MessageRecord>> {

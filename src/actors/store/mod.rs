@@ -5,6 +5,7 @@ mod columns;
 mod delivery;
 mod messages;
 mod open;
+mod relay;
 mod replies;
 mod submissions;
 
@@ -12,7 +13,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Mutex;
 
 use actix::{Actor, Addr, Handler, Message, SyncArbiter, SyncContext};
-pub use delivery::{Attempt, NextAttempt};
+pub use delivery::{Attempt, ChunkBody, NextAttempt};
 use jiff::Timestamp;
 pub use messages::MessageRecord;
 pub use open::open;

@@ -5,9 +5,10 @@ use std::time::Duration;
 use rusqlite::{Row, params};
 use serde::{Deserialize, Serialize};
 
-use super::columns::{self, Name, Time};
+use super::columns::{self, Json, Name, Time};
 use super::{Db, Result};
 use crate::model::ids::ReplyId;
+use crate::model::media::OutgoingFile;
 use crate::model::message::Conversation;
 use crate::model::problem::Problem;
 use crate::model::reply::{MAX_REPLY_BYTES, Mode, Reply, ReplyKind, ReplyState};
@@ -18,16 +19,21 @@ const RETENTION: Duration = Duration::from_secs(7 * 24 * 3600);
 pub struct Draft {
     kind: ReplyKind,
     text: String,
+    file: Option<OutgoingFile>,
     origin: Option<String>,
 }
 
 impl Draft {
     pub fn new(kind: ReplyKind, text: impl Into<String>) -> Self {
-        Self { kind, text: text.into(), origin: None }
+        Self { kind, text: text.into(), file: None, origin: None }
     }
 
     pub fn notice(text: impl Into<String>) -> Self {
         Self::new(ReplyKind::Notice, text)
+    }
+
+    pub fn with_file(self, file: OutgoingFile) -> Self {
+        Self { file: Some(file), ..self }
     }
 
     /// At most one reply is ever stored for an origin.
@@ -62,6 +68,7 @@ fn read_reply(row: &Row<'_>) -> Result<Reply> {
         kind: columns::name(row, "kind")?,
         state: columns::name(row, "state")?,
         text: row.get("text")?,
+        file: columns::optional_json(row, "file")?,
         error: row.get("error")?,
         created_at: columns::time(row, "created_at")?,
     })
@@ -89,8 +96,8 @@ impl Db<'_> {
             text.truncate(text.floor_char_boundary(MAX_REPLY_BYTES));
             text.push_str(notices::REPLY_CUT);
         }
-        let sql = "INSERT INTO replies (transport, address, kind, state, origin, reviewed, created_at, text)
-                   VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (origin) DO NOTHING RETURNING id";
+        let sql = "INSERT INTO replies (transport, address, kind, state, origin, reviewed, created_at, file, text)
+                   VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (origin) DO NOTHING RETURNING id";
         let reviewed = state == ReplyState::Pending;
         let params = params![
             to.transport,
@@ -100,6 +107,7 @@ impl Db<'_> {
             draft.origin,
             reviewed,
             Time(self.now),
+            draft.file.map(Json),
             text
         ];
         Ok(self.rows(sql, params, |row| row.get(0))?.pop())

@@ -14,7 +14,7 @@ use crate::prompt;
 use crate::render::notices;
 
 /// The session that every conversation shares.
-const SESSION: &str = "default";
+pub(super) const SESSION: &str = "default";
 /// A message that Codex has failed to record this often is probably what makes it fail.
 const MAX_ATTEMPTS: u32 = 10;
 
@@ -58,20 +58,23 @@ impl Db<'_> {
         self.execute("UPDATE sessions SET last_turn = ? WHERE name = ?", (turn, SESSION)).map(drop)
     }
 
-    /// The conversation whose message has waited longest.
+    /// The conversation whose message has waited longest, unless it waits for a download.
     pub fn next_to_start(&self) -> Result<Next> {
-        let sql = "SELECT transport, address FROM messages WHERE state = 'admitted' ORDER BY seq LIMIT 1";
+        let sql = "SELECT transport, address FROM messages WHERE state = 'admitted' AND (transport, address) NOT IN
+                   (SELECT transport, address FROM messages WHERE state = 'admitted' AND fetching) ORDER BY seq LIMIT 1";
         self.first(sql, [], columns::conversation)?
             .map_or(Ok(Next::Nothing), |conversation| self.next_in(conversation, false))
     }
 
     /// With `steers_only`, just the messages that the owner marked with `/steer`.
     pub fn next_in(&self, conversation: Conversation, steers_only: bool) -> Result<Next> {
-        let sql =
-            "SELECT ready_at FROM messages WHERE state = 'admitted' AND transport = ? AND address = ? AND steer >= ?
-                   ORDER BY seq DESC LIMIT 1";
+        let sql = "SELECT ready_at, fetching FROM messages
+                   WHERE state = 'admitted' AND transport = ? AND address = ? AND steer >= ?
+                   ORDER BY fetching DESC, seq DESC LIMIT 1";
         let params = (&conversation.transport, &conversation.address, steers_only);
-        let Some(Time(ready_at)) = self.first(sql, params, |row| row.get(0))? else { return Ok(Next::Nothing) };
+        let Some((Time(ready_at), false)) = self.first(sql, params, |row| Ok((row.get(0)?, row.get(1)?)))? else {
+            return Ok(Next::Nothing);
+        };
         Ok(match Duration::try_from(ready_at.duration_since(self.now)) {
             // Any longer, and the clock was set back.
             Ok(wait) if !wait.is_zero() && wait <= JOINING_WINDOW => Next::NotBefore(wait),
@@ -82,14 +85,14 @@ impl Db<'_> {
     /// Commits a submission of the conversation's queued messages, as many as fit one prompt.
     pub fn claim(&self, conversation: Conversation, steers_only: bool) -> Result<Option<Claim>> {
         let (keys, messages) = self.fitting_messages(&conversation, steers_only)?;
-        let has_words = messages.iter().any(|message| message.words().is_some());
-        let unreadable: Vec<&str> =
-            messages.iter().flat_map(|message| &message.attachments).map(|file| file.kind.as_str()).collect();
+        let calls_for_a_turn = messages.iter().any(Content::calls_for_a_turn);
+        let attachments = messages.iter().flat_map(|message| &message.attachments);
+        let unreadable: Vec<_> = attachments.filter(|file| file.saved.is_none()).collect();
         if !unreadable.is_empty() {
-            let notice = Draft::notice(notices::unreadable_attachments(&unreadable, has_words));
+            let notice = Draft::notice(notices::unreadable_attachments(&unreadable, calls_for_a_turn));
             self.add_reply(&conversation, notice.once_for(format!("attachments of {}", keys[keys.len() - 1])))?;
         }
-        if !has_words {
+        if !calls_for_a_turn {
             return keys.iter().try_for_each(|key| self.complete(key)).map(|()| None);
         }
         let sql = "INSERT INTO submissions (id, thread_id, transport, address, after_turn)
@@ -111,15 +114,15 @@ impl Db<'_> {
         steers_only: bool,
     ) -> Result<(Vec<MessageKey>, Vec<Content>)> {
         let mut statement = self.transaction.prepare_cached(
-            "SELECT key, content FROM messages WHERE state = 'admitted' AND transport = ? AND address = ? AND steer >= ?
-             ORDER BY seq",
+            "SELECT key, content, fetching FROM messages
+             WHERE state = 'admitted' AND transport = ? AND address = ? AND steer >= ? ORDER BY seq",
         )?;
         let mut rows = statement.query((&conversation.transport, &conversation.address, steers_only))?;
         let (mut keys, mut messages, mut length) = (Vec::new(), Vec::new(), 0);
         while let Some(row) = rows.next()? {
             let content: Content = columns::json(row, "content")?;
             length += prompt::length_of(&content);
-            if length > MAX_PROMPT_CHARS && !keys.is_empty() {
+            if row.get("fetching")? || (length > MAX_PROMPT_CHARS && !keys.is_empty()) {
                 break;
             }
             keys.push(row.get("key")?);

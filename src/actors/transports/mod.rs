@@ -1,12 +1,14 @@
 //! What every transport actor accepts. A transport authenticates, parses, binds and sends one
 //! chunk; retries, splitting, joining, commands and approvals are shared.
 
-mod client;
 mod telegram;
+
+use std::path::PathBuf;
 
 use actix::{AsyncContext, Context, Handler, Message, Recipient, Supervised};
 use actix_web::http::header::HeaderMap;
 use actix_web::web::Bytes;
+use jiff::Timestamp;
 use secrecy::{ExposeSecret, SecretString};
 use subtle::ConstantTimeEq;
 
@@ -16,21 +18,51 @@ use super::supervision::{Ping, supervise};
 use super::{Drain, answers_with};
 use crate::model::delivery::SendOutcome;
 use crate::model::ids::ApprovalCode;
+use crate::model::media::{FetchError, LoadedFile};
 use crate::model::message::Conversation;
 use crate::model::problem::Problem;
 use crate::model::reply::{Capabilities, Mode, StyledText};
 use crate::settings::transports::TransportSettings;
 
 /// Make exactly one call to the provider, within a deadline, and say how it ended.
+#[derive(Clone)]
 pub struct SendChunk {
     pub conversation: Conversation,
-    pub body: StyledText,
-    /// Show buttons that answer this approval.
-    pub buttons: Option<ApprovalCode>,
+    pub payload: Payload,
+}
+
+#[derive(Clone)]
+pub enum Payload {
+    /// With `buttons`, also show buttons that answer that approval, where the provider has them.
+    Text {
+        body: StyledText,
+        buttons: Option<ApprovalCode>,
+    },
+    File(LoadedFile),
 }
 
 impl Message for SendChunk {
     type Result = SendOutcome;
+}
+
+/// After an uncertain send: the provider's id for the chunk, if it can be seen in the chat.
+pub struct FindSent {
+    pub chunk: SendChunk,
+    pub since: Timestamp,
+}
+
+impl Message for FindSent {
+    type Result = Option<String>;
+}
+
+/// Make one try at downloading an attachment.
+pub struct FetchFile {
+    pub file_id: String,
+    pub into: PathBuf,
+}
+
+impl Message for FetchFile {
+    type Result = Result<(), FetchError>;
 }
 
 /// A courtesy that is never stored or retried. A provider that lacks it ignores it.
@@ -60,6 +92,8 @@ answers_with!(Webhook => ());
 pub struct TransportLink {
     pub capabilities: Capabilities,
     pub send: Recipient<SendChunk>,
+    pub find: Recipient<FindSent>,
+    pub fetch: Recipient<FetchFile>,
     pub gesture: Recipient<Gesture>,
     pub webhook: Recipient<Webhook>,
     pub drain: Recipient<Drain>,
@@ -93,7 +127,8 @@ pub fn start_all(settings: &TransportSettings, around: &Surroundings<'_>) -> Res
 fn start<T>(transport: T, capabilities: Capabilities, health: Health) -> TransportLink
 where
     T: Supervised<Context = Context<T>>,
-    T: Handler<SendChunk> + Handler<Gesture> + Handler<Webhook> + Handler<Drain> + Handler<Ping>,
+    T: Handler<SendChunk> + Handler<FindSent> + Handler<FetchFile>,
+    T: Handler<Gesture> + Handler<Webhook> + Handler<Drain> + Handler<Ping>,
 {
     let context = Context::<T>::new();
     let address = context.address();
@@ -101,6 +136,8 @@ where
     TransportLink {
         capabilities,
         send: address.clone().recipient(),
+        find: address.clone().recipient(),
+        fetch: address.clone().recipient(),
         gesture: address.clone().recipient(),
         webhook: address.clone().recipient(),
         drain: address.clone().recipient(),

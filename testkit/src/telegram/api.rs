@@ -8,10 +8,19 @@ use actix_web::{HttpRequest, HttpResponse, web};
 use serde_json::{Value, json};
 
 use super::{BOT, Call, Fault, OWNER, Sent, State, TOKEN, rules};
+use crate::files::{self, Part};
 use crate::{Observed, server, unix_time};
 
 pub fn routes(routes: &mut web::ServiceConfig, state: Arc<Observed<State>>) {
+    let files = state.clone();
+    routes.route(&format!("/file/bot{TOKEN}/stored/{{id}}"), web::get().to(move |id| download(files.clone(), id)));
     routes.route("/bot{token}/{method}", web::to(move |request, body| handle(state.clone(), request, body)));
+}
+
+/// Streamed, so that its size is known only by reading it.
+async fn download(state: Arc<Observed<State>>, id: web::Path<String>) -> HttpResponse {
+    let bytes = state.lock().files[id.as_str()].clone();
+    HttpResponse::Ok().streaming(futures_util::stream::once(async { Ok::<_, String>(bytes.into()) }))
 }
 
 fn refuse(status: u16, description: &str, parameters: &Value) -> HttpResponse {
@@ -28,8 +37,19 @@ fn parameters(body: &[u8]) -> Value {
     })
 }
 
+fn upload_parameters(parts: Vec<Part>) -> Value {
+    let value = |part: &Part| match &part.file_name {
+        Some(name) => {
+            json!({ "name": name, "size": part.bytes.len(), "start": part.bytes[..part.bytes.len().min(256)] })
+        }
+        None => serde_json::from_slice(&part.bytes).unwrap(),
+    };
+    parts.iter().map(|part| (part.field.clone(), value(part))).collect()
+}
+
 async fn handle(state: Arc<Observed<State>>, request: HttpRequest, body: web::Bytes) -> HttpResponse {
-    let (method, params) = (request.match_info().query("method"), parameters(&body));
+    let method = request.match_info().query("method");
+    let params = files::parts(&request, &body).await.map_or_else(|| parameters(&body), upload_parameters);
     if request.match_info().query("token") != TOKEN {
         return refuse(401, "Unauthorized", &json!({}));
     }
@@ -51,6 +71,10 @@ async fn handle(state: Arc<Observed<State>>, request: HttpRequest, body: web::By
         Ok(fault) => fault,
     };
     let result = match method {
+        "getFile" => match params["file_id"].as_str().filter(|id| state.lock().files.contains_key(*id)) {
+            Some(id) => json!({ "file_id": id, "file_path": format!("stored/{id}") }),
+            None => return refuse(400, "Bad Request: invalid file_id", &json!({})),
+        },
         "getUpdates" => match poll(&state, &params).await {
             Ok(updates) => updates,
             Err(conflict) => return refuse(409, conflict, &json!({})),
@@ -72,9 +96,10 @@ fn perform(state: &mut State, method: &str, params: &Value) -> Value {
             params["url"].as_str().unwrap().clone_into(&mut state.webhook);
             json!(true)
         }
-        "sendMessage" => {
-            let (id, text) = (state.next_id(), params["text"].as_str().unwrap_or_default());
-            state.sent.push(Sent { id, text: text.to_owned(), params: params.clone(), at: Instant::now() });
+        "sendMessage" | "sendPhoto" | "sendDocument" => {
+            let (id, text) =
+                (state.next_id(), params["text"].as_str().map_or_else(|| format!("[{method}]"), str::to_owned));
+            state.sent.push(Sent { id, text: text.clone(), params: params.clone(), at: Instant::now() });
             json!({ "message_id": id, "date": unix_time(), "from": bot, "chat": { "id": OWNER, "type": "private" }, "text": text })
         }
         _ => json!(true),

@@ -3,6 +3,7 @@
 mod api;
 mod rules;
 
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
@@ -76,6 +77,7 @@ pub struct State {
     is_lenient: bool,
     last_id: i64,
     updates: Vec<Value>,
+    files: HashMap<String, Vec<u8>>,
     polls: usize,
     webhook: String,
     faults: Vec<(String, Fault)>,
@@ -142,6 +144,10 @@ impl Telegram {
     /// The next calls to `method` fail in these ways.
     pub fn fail(&self, method: &str, faults: impl IntoIterator<Item = Fault>) {
         self.state.change(|state| state.faults.extend(faults.into_iter().map(|fault| (method.to_owned(), fault))));
+    }
+
+    pub fn store_file(&self, file_id: &str, bytes: &[u8]) {
+        self.state.change(|state| state.files.insert(file_id.to_owned(), bytes.to_vec()));
     }
 
     /// An update with a message from the owner, not yet delivered.

@@ -3,7 +3,8 @@
 CREATE TABLE accounts (
     name        TEXT PRIMARY KEY,
     first_start INTEGER NOT NULL,
-    caught_up   INTEGER NOT NULL DEFAULT 0
+    caught_up   INTEGER NOT NULL DEFAULT 0,
+    cursor      TEXT -- where the transport resumes reading, if its provider does not keep track
 ) STRICT;
 
 CREATE TABLE sessions (
@@ -11,6 +12,11 @@ CREATE TABLE sessions (
     thread_id TEXT NOT NULL,
     sandbox   TEXT NOT NULL,
     last_turn TEXT
+) STRICT;
+
+CREATE TABLE relays (
+    session      TEXT PRIMARY KEY,
+    conversation TEXT NOT NULL -- JSON
 ) STRICT;
 
 -- A row lives from just before Codex is called until the outcome is committed.
@@ -30,6 +36,7 @@ CREATE TABLE messages (
     address    TEXT NOT NULL,
     state      TEXT NOT NULL CHECK (state IN ('admitted', 'claimed', 'completed', 'attention')),
     steer      INTEGER NOT NULL DEFAULT 0,
+    fetching   INTEGER NOT NULL DEFAULT 0, -- its attachments are still to be fetched
     submission TEXT REFERENCES submissions,
     attempts   INTEGER NOT NULL DEFAULT 0,
     held_for   TEXT, -- the code of the problem that the owner was last told of
@@ -42,6 +49,7 @@ CREATE TABLE messages (
     CHECK ((state = 'completed') = (content IS NULL))
 ) STRICT;
 CREATE INDEX admitted_messages ON messages (seq) WHERE state = 'admitted';
+CREATE INDEX fetching_messages ON messages (seq) WHERE state = 'admitted' AND fetching;
 CREATE INDEX attention_messages ON messages (seq) WHERE state = 'attention';
 CREATE INDEX claimed_messages ON messages (submission) WHERE submission IS NOT NULL;
 
@@ -56,6 +64,7 @@ CREATE TABLE replies (
     reviewed   INTEGER NOT NULL DEFAULT 0, -- it has been in the review queue
     confirmed  INTEGER NOT NULL DEFAULT 0, -- the operator released it
     error      TEXT,
+    file       TEXT, -- JSON
     created_at INTEGER NOT NULL,
     text       TEXT NOT NULL
 ) STRICT;

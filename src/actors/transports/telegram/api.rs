@@ -1,25 +1,30 @@
 //! Calls to the Bot API, and what its errors mean.
 
+use std::path::Path;
 use std::time::Duration;
 
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::actors::transports::client::{self, CallError};
 use crate::model::delivery::SendOutcome;
+use crate::model::media::{FetchError, LoadedFile};
 use crate::model::problem::Problem;
+use crate::net::{self, CallError, Multipart};
 use crate::settings::transports::TelegramSettings;
 
 /// For a call that does not itself wait.
 pub const CALL_DEADLINE: Duration = Duration::from_secs(20);
+const UPLOAD_DEADLINE: Duration = Duration::from_secs(300);
+/// Telegram hands bots nothing larger.
+const MAX_DOWNLOAD_BYTES: u64 = 20 << 20;
 
 #[derive(Clone)]
 pub struct Api {
     client: awc::Client,
-    /// It holds the token.
-    base: SecretString,
+    base: String,
+    token: SecretString,
 }
 
 #[derive(Debug)]
@@ -53,10 +58,11 @@ struct Success<T> {
 
 impl Api {
     pub fn new(settings: &TelegramSettings) -> Result<Self, Problem> {
-        Ok(Self {
-            client: client::build()?,
-            base: format!("{}/bot{}", settings.api_base, settings.bot_token.expose_secret()).into(),
-        })
+        Ok(Self { client: net::client()?, base: settings.api_base.clone(), token: settings.bot_token.clone() })
+    }
+
+    fn post(&self, method: &str) -> awc::ClientRequest {
+        self.client.post(format!("{}/bot{}/{method}", self.base, self.token.expose_secret()))
     }
 
     pub async fn call<T: DeserializeOwned>(
@@ -65,8 +71,47 @@ impl Api {
         params: &Value,
         deadline: Duration,
     ) -> Result<T, ApiError> {
-        let request = self.client.post(format!("{}/{method}", self.base.expose_secret())).send_json(params);
-        let response = client::finish(request, deadline).await.map_err(ApiError::Call)?;
+        Self::result_of(self.post(method).send_json(params), deadline).await
+    }
+
+    /// `params` must hold only numbers.
+    pub async fn upload(
+        &self,
+        method: &str,
+        params: &Value,
+        field: &str,
+        file: &LoadedFile,
+    ) -> Result<Value, ApiError> {
+        let fields = params.as_object().into_iter().flatten();
+        let form = fields.fold(Multipart::default(), |form, (name, number)| form.text(name, &number.to_string()));
+        Self::result_of(form.file(field, file).send(self.post(method)), UPLOAD_DEADLINE).await
+    }
+
+    pub async fn download(&self, file_id: &str, into: &Path) -> Result<(), FetchError> {
+        #[derive(Deserialize)]
+        struct File {
+            file_path: String,
+        }
+        let file: File = self.call("getFile", &json!({ "file_id": file_id }), CALL_DEADLINE).await.map_err(
+            |error| match &error {
+                ApiError::Rejected { description, .. } if description.contains("too big") => {
+                    FetchError::too_large(MAX_DOWNLOAD_BYTES)
+                }
+                ApiError::Rejected { status: 429, .. } | ApiError::Call(_) => FetchError::Later(error.problem()),
+                ApiError::Rejected { .. } => {
+                    FetchError::Never(Problem { fix: "Send it again.".to_owned(), ..error.problem() })
+                }
+            },
+        )?;
+        let url = format!("{}/file/bot{}/{}", self.base, self.token.expose_secret(), file.file_path);
+        net::download(self.client.get(url).send(), into).await
+    }
+
+    async fn result_of<T: DeserializeOwned>(
+        request: awc::SendClientRequest,
+        deadline: Duration,
+    ) -> Result<T, ApiError> {
+        let response = net::finish(request, deadline).await.map_err(ApiError::Call)?;
         if response.status.is_client_error() {
             let Rejection { description, parameters } = serde_json::from_slice(&response.body).unwrap_or_default();
             return Err(ApiError::Rejected { status: response.status.as_u16(), description, parameters });

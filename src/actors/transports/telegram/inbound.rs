@@ -12,7 +12,7 @@ use super::{NAME, text};
 use crate::model::approval::Decision;
 use crate::model::command::Command;
 use crate::model::ids::{ApprovalCode, MessageKey};
-use crate::model::message::{Attachment, Body, Content, Conversation, Inbound, QuoteSource, Quoted};
+use crate::model::message::{Attachment, Body, Content, Conversation, Inbound, QuoteSource, Quoted, VOICE_NOTE};
 use crate::settings::transports::TelegramSettings;
 
 pub const APPROVE_PREFIX: &str = "ok:";
@@ -23,7 +23,7 @@ const PIECE_LENGTH: usize = 3500;
 /// An animation also has a `document`, and a venue a `location`, so the first match counts.
 const ATTACHMENTS: &[(&str, &str)] = &[
     ("photo", "photo"),
-    ("voice", "voice note"),
+    ("voice", VOICE_NOTE),
     ("audio", "audio file"),
     ("video", "video"),
     ("video_note", "video"),
@@ -150,7 +150,8 @@ fn content(message: &Value, username: Option<&str>) -> Option<Content> {
     content
         .quoted
         .extend((!replied_to.is_empty()).then_some(Quoted { source: QuoteSource::RepliedTo, text: replied_to }));
-    if message.get("forward_origin").is_none() {
+    let is_forwarded = message.get("forward_origin").is_some();
+    if !is_forwarded {
         content.text = without_bot_name(words, username)?;
     } else if !words.is_empty() {
         content.quoted.push(Quoted { source: QuoteSource::Forwarded, text: words });
@@ -160,10 +161,11 @@ fn content(message: &Value, username: Option<&str>) -> Option<Content> {
         let file = message.get(field)?;
         let sizes = file.as_array().into_iter().flatten();
         let largest = sizes.max_by_key(|size| size["width"].as_u64()).unwrap_or(file);
-        Some(Attachment { kind: (*kind).to_owned(), file_id: largest["file_id"].as_str().map(str::to_owned) })
+        let text = |key: &str| largest[key].as_str().map(str::to_owned);
+        Some(Attachment { name: text("file_name"), is_forwarded, ..Attachment::new(kind, text("file_id")) })
     }));
     if content.words().is_none() && content.attachments.is_empty() {
-        content.attachments.push(Attachment { kind: "message of an unknown kind".to_owned(), file_id: None });
+        content.attachments.push(Attachment::new("message of an unknown kind", None));
     }
     Some(content)
 }

@@ -12,12 +12,13 @@ use std::rc::Rc;
 use actix::{Actor, AsyncContext, Context, Handler, Recipient, ResponseActFuture, SpawnHandle, fut};
 
 use self::api::Api;
-use super::{Gesture, SendChunk, Webhook, is_secret};
+use super::{FetchFile, FindSent, Gesture, SendChunk, Webhook, is_secret};
 use crate::actors::health::Health;
 use crate::actors::inbox::Admit;
 use crate::actors::supervision::supervised;
 use crate::actors::{Drain, respond};
 use crate::model::delivery::SendOutcome;
+use crate::model::media::FetchError;
 use crate::model::problem::Problem;
 use crate::model::reply::{Capabilities, Mode};
 use crate::settings::transports::TelegramSettings;
@@ -85,6 +86,24 @@ impl Handler<SendChunk> for Telegram {
             }
             outcome
         })
+    }
+}
+
+impl Handler<FindSent> for Telegram {
+    type Result = Option<String>;
+
+    /// A bot cannot read a chat's history.
+    fn handle(&mut self, _: FindSent, _: &mut Self::Context) -> Self::Result {
+        None
+    }
+}
+
+impl Handler<FetchFile> for Telegram {
+    type Result = ResponseActFuture<Self, Result<(), FetchError>>;
+
+    fn handle(&mut self, FetchFile { file_id, into }: FetchFile, _: &mut Self::Context) -> Self::Result {
+        let api = self.bot.api.clone();
+        respond(async move { api.download(&file_id, &into).await })
     }
 }
 

@@ -3,17 +3,21 @@
 use serde_json::{Value, json};
 
 use super::Bot;
-use super::api::CALL_DEADLINE;
+use super::api::{ApiError, CALL_DEADLINE};
 use super::inbound::{APPROVE_PREFIX, DENY_PREFIX};
-use crate::actors::transports::{Gesture, GestureKind, SendChunk};
+use crate::actors::transports::{Gesture, GestureKind, Payload, SendChunk};
 use crate::model::delivery::SendOutcome;
+use crate::model::ids::ApprovalCode;
+use crate::model::media::{LoadedFile, is_picture};
 use crate::model::message::Conversation;
 use crate::model::problem::Problem;
-use crate::model::reply::{Span, Style};
+use crate::model::reply::{Span, Style, StyledText};
+
+const MAX_PHOTO_BYTES: usize = 10_000_000;
 
 impl Bot {
-    pub async fn send(&self, SendChunk { conversation, body, buttons }: &SendChunk) -> SendOutcome {
-        let Some(mut params) = self.destination(conversation) else {
+    pub async fn send(&self, SendChunk { conversation, payload }: &SendChunk) -> SendOutcome {
+        let Some(params) = self.destination(conversation) else {
             let message = "The reply is for a chat that is no longer the bound one.";
             return SendOutcome::Refused(Problem::new(
                 "chat_changed",
@@ -21,6 +25,33 @@ impl Bot {
                 "Discard it, or restore `telegram.chat_id`.",
             ));
         };
+        let sent = match payload {
+            Payload::Text { body, buttons } => self.send_text(params, body, buttons.as_ref()).await,
+            Payload::File(file) => self.send_file(&params, file).await,
+        };
+        match sent {
+            Ok(sent) => SendOutcome::Delivered { provider_id: sent["message_id"].as_i64().map(|id| id.to_string()) },
+            Err(error) => error.send_outcome(),
+        }
+    }
+
+    async fn send_file(&self, params: &Value, file: &LoadedFile) -> Result<Value, ApiError> {
+        if is_picture(file.mime) && file.bytes.len() <= MAX_PHOTO_BYTES {
+            match self.api.upload("sendPhoto", params, "photo", file).await {
+                // Telegram refuses some dimensions as a photo, and nothing was sent.
+                Err(ApiError::Rejected { status: 400, .. }) => {}
+                sent => return sent,
+            }
+        }
+        self.api.upload("sendDocument", params, "document", file).await
+    }
+
+    async fn send_text(
+        &self,
+        mut params: Value,
+        body: &StyledText,
+        buttons: Option<&ApprovalCode>,
+    ) -> Result<Value, ApiError> {
         params["text"] = json!(body.text);
         params["entities"] = body.spans.iter().map(|span| entity(&body.text, span)).collect();
         // A preview would make Telegram fetch an address that the model wrote.
@@ -31,10 +62,7 @@ impl Bot {
                 { "text": "Deny", "callback_data": format!("{DENY_PREFIX}{code}") },
             ]] });
         }
-        match self.api.call::<Value>("sendMessage", &params, CALL_DEADLINE).await {
-            Ok(sent) => SendOutcome::Delivered { provider_id: sent["message_id"].as_i64().map(|id| id.to_string()) },
-            Err(error) => error.send_outcome(),
-        }
+        self.api.call("sendMessage", &params, CALL_DEADLINE).await
     }
 
     pub fn gesture(&self, Gesture { conversation, kind }: Gesture) {

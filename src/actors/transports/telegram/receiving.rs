@@ -170,7 +170,7 @@ impl Bot {
         let (messages, presses): (Vec<_>, Vec<_>) = accepted.map(|accepted| (accepted.message, accepted.press)).unzip();
         let has_messages = !messages.is_empty();
         let account = format!("{NAME}:{}:{}", self.settings.bot_id, self.settings.chat_id);
-        self.inbox.send(Admit { account, messages, caught_up }).await??;
+        self.inbox.send(Admit { account, messages, caught_up, cursor: None }).await??;
         if has_messages {
             fault::point("transport.admitted");
         }

@@ -1,6 +1,9 @@
 //! HTTP to a provider, with one deadline, and failures sorted by whether anything was sent.
 
-use std::sync::Arc;
+mod download;
+mod multipart;
+
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use actix_web::web::Bytes;
@@ -10,6 +13,8 @@ use awc::{Client, Connector, SendClientRequest};
 use rustls::ClientConfig;
 use rustls_platform_verifier::ConfigVerifierExt;
 
+pub use self::download::download;
+pub use self::multipart::Multipart;
 use crate::model::problem::Problem;
 
 /// Shorter than any call's deadline, so that a failure to connect is known as one.
@@ -29,15 +34,22 @@ pub enum CallError {
     Uncertain(String),
 }
 
-pub fn build() -> Result<Client, Problem> {
-    let mut tls = ClientConfig::with_platform_verifier().map_err(|error| {
-        let message = format!("The system's certificates cannot be loaded: {error}.");
-        Problem::new("no_certificates", message, "Install the ca-certificates package.")
-    })?;
-    // awc probes an idle connection before reuse only for HTTP/1.
-    tls.alpn_protocols = vec![b"http/1.1".to_vec()];
-    let connector =
-        Connector::new().rustls_0_23(Arc::new(tls)).timeout(CONNECT_TIMEOUT).handshake_timeout(CONNECT_TIMEOUT);
+/// Loaded once, for every client.
+pub fn tls() -> Result<Arc<ClientConfig>, Problem> {
+    static TLS: LazyLock<Result<Arc<ClientConfig>, Problem>> = LazyLock::new(|| {
+        let mut tls = ClientConfig::with_platform_verifier().map_err(|error| {
+            let message = format!("The system's certificates cannot be loaded: {error}.");
+            Problem::new("no_certificates", message, "Install the ca-certificates package.")
+        })?;
+        // awc probes an idle connection before reuse only for HTTP/1.
+        tls.alpn_protocols = vec![b"http/1.1".to_vec()];
+        Ok(Arc::new(tls))
+    });
+    TLS.clone()
+}
+
+pub fn client() -> Result<Client, Problem> {
+    let connector = Connector::new().rustls_0_23(tls()?).timeout(CONNECT_TIMEOUT).handshake_timeout(CONNECT_TIMEOUT);
     Ok(Client::builder().connector(connector).disable_timeout().disable_redirects().finish())
 }
 

@@ -1,0 +1,147 @@
+//! What the media actor does: downloads and transcripts with their retries, sweeping, and cards.
+
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::time::Duration;
+
+use actix::Recipient;
+use tokio::io::AsyncWriteExt;
+use tokio::sync::Notify;
+use tokio::time::sleep;
+
+use super::AnswerSent;
+use crate::actors::health::Health;
+use crate::actors::store::{Draft, Store};
+use crate::actors::transports::{FetchFile, TransportLink};
+use crate::actors::{STORE_RETRY, Wake};
+use crate::media::{Folders, LinkCard, Previewer, Transcriber};
+use crate::model::media::{FetchError, FileSource, LoadedFile, OutgoingFile, SavedFile};
+use crate::model::message::{Attachment, VOICE_NOTE};
+use crate::model::problem::Problem;
+use crate::render::{self, notices};
+use crate::{fault, model};
+
+const FIRST_RETRY: Duration = Duration::from_millis(250);
+const SLOWEST_RETRY: Duration = Duration::from_secs(4);
+/// About twenty seconds: a provider may announce a file before it has it.
+const MAX_RETRIES: u32 = 8;
+const SWEEP_INTERVAL: Duration = Duration::from_secs(3600);
+
+pub struct MediaParts {
+    pub store: Store,
+    pub transports: Vec<TransportLink>,
+    pub session: Recipient<Wake>,
+    pub review: Recipient<Wake>,
+    pub folders: Folders,
+    pub retention: Duration,
+    pub transcriber: Option<Transcriber>,
+    pub previewer: Option<Previewer>,
+    pub health: Health,
+    pub woken: Notify,
+}
+
+async fn with_retries<T>(attempt: impl AsyncFn() -> Result<T, FetchError>) -> Result<T, Problem> {
+    for retries in 0..MAX_RETRIES {
+        match attempt().await {
+            Err(FetchError::Later(_)) => sleep(model::backoff(FIRST_RETRY, SLOWEST_RETRY, retries)).await,
+            settled => return Ok(settled?),
+        }
+    }
+    Ok(attempt().await?)
+}
+
+impl MediaParts {
+    pub async fn keep_fetching(self: Rc<Self>) {
+        loop {
+            match self.fetch_next().await {
+                Ok(true) => self.session.do_send(Wake),
+                Ok(false) => self.woken.notified().await,
+                Err(_) => sleep(STORE_RETRY).await,
+            }
+        }
+    }
+
+    pub async fn keep_sweeping(self: Rc<Self>) {
+        loop {
+            self.folders.sweep(self.retention).await;
+            sleep(SWEEP_INTERVAL).await;
+        }
+    }
+
+    /// False if no message waits for its attachments.
+    async fn fetch_next(&self) -> Result<bool, Problem> {
+        let Some((key, transport, mut content)) = self.store.transact(|db| db.next_to_fetch()).await? else {
+            return Ok(false);
+        };
+        let _busy = self.health.busy();
+        for attachment in content.attachments.iter_mut().filter(|attachment| attachment.file_id.is_some()) {
+            attachment.failure = self.fetch(&transport, attachment).await.err();
+        }
+        fault::point("media.fetched");
+        self.store.transact(move |db| db.save_fetched(&key, &content)).await.map(|()| true)
+    }
+
+    async fn fetch(&self, transport: &str, attachment: &mut Attachment) -> Result<(), Problem> {
+        let is_speech = attachment.kind == VOICE_NOTE;
+        if is_speech {
+            self.transcriber()?;
+        }
+        let saved = self.download(transport, attachment.file_id.as_deref().unwrap_or_default()).await?;
+        if is_speech {
+            attachment.transcript = Some(self.transcribe(saved.path.clone()).await?);
+        }
+        attachment.saved = Some(saved);
+        Ok(())
+    }
+
+    pub async fn download(&self, transport: &str, file_id: &str) -> Result<SavedFile, Problem> {
+        let link = self.transports.iter().find(|link| link.name() == transport);
+        let link =
+            link.ok_or_else(|| Problem::new("transport_off", "Its transport is no longer set up.", "Send it again."))?;
+        let draft = self.folders.draft_attachment();
+        with_retries(async || {
+            let fetching = link.fetch.send(FetchFile { file_id: file_id.to_owned(), into: draft.path().to_owned() });
+            fetching.await.map_err(|restarted| FetchError::Later(restarted.into()))?
+        })
+        .await?;
+        let cannot_save = |error| {
+            Problem::new("cannot_save", format!("It cannot be saved: {error}."), "Check the free space on the disk.")
+        };
+        draft.keep().await.map_err(cannot_save)
+    }
+
+    pub async fn load_managed(&self, path: PathBuf) -> Result<LoadedFile, Problem> {
+        self.folders.load(OutgoingFile { source: FileSource::Managed, path }).await
+    }
+
+    fn transcriber(&self) -> Result<&Transcriber, Problem> {
+        let fix = "Send it as text, or add `[transcription]` to the bridge's settings.";
+        self.transcriber.as_ref().ok_or_else(|| Problem::new("transcription_off", "Transcription is off.", fix))
+    }
+
+    pub async fn transcribe(&self, path: PathBuf) -> Result<String, Problem> {
+        let (transcriber, audio) = (self.transcriber()?, self.load_managed(path).await?);
+        with_retries(async || transcriber.transcribe(&audio).await).await
+    }
+
+    pub async fn add_link_card(
+        &self,
+        AnswerSent { conversation, markdown }: AnswerSent,
+    ) -> Result<(), Box<dyn std::error::Error>> {
+        let Some(previewer) = &self.previewer else { return Ok(()) };
+        let Some(url) = render::first_link(&markdown) else { return Ok(()) };
+        let LinkCard { title, description, picture } = previewer.card(&url).await?;
+        let mut card = Draft::notice(notices::link_card(&title, description.as_deref(), &url));
+        if let Some(picture) = picture {
+            let draft = self.folders.draft_link_card();
+            let mut file =
+                tokio::fs::OpenOptions::new().write(true).create_new(true).mode(0o600).open(draft.path()).await?;
+            file.write_all(&picture).await?;
+            file.flush().await?;
+            card = card.with_file(OutgoingFile { source: FileSource::LinkCard, path: draft.keep().await?.path });
+        }
+        self.store.transact(move |db| db.add_reply(&conversation, card)).await?;
+        self.review.do_send(Wake);
+        Ok(())
+    }
+}

@@ -1,0 +1,105 @@
+//! One conversation's replies, sent a chunk at a time and in order.
+
+use std::rc::Rc;
+
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::OutboxParts;
+use crate::actors::STORE_RETRY;
+use crate::actors::media::AnswerSent;
+use crate::actors::store::{Attempt, ChunkBody, NextAttempt};
+use crate::actors::transports::{FindSent, Payload, SendChunk, TransportLink};
+use crate::fault;
+use crate::model::delivery::SendOutcome;
+use crate::model::message::Conversation;
+use crate::model::problem::Problem;
+use crate::model::reply::ReplyKind;
+
+pub struct Lane {
+    pub conversation: Conversation,
+    pub parts: Rc<OutboxParts>,
+    pub last_call: watch::Receiver<Option<Instant>>,
+}
+
+impl Lane {
+    pub async fn run(mut self) {
+        let parts = self.parts.clone();
+        let _busy = parts.health.busy();
+        let Some(transport) = parts.transport(&self.conversation) else { return self.give_up().await };
+        while self.last_call.borrow().is_none_or(|last_call| Instant::now() < last_call) {
+            let (conversation, limits) = (self.conversation.clone(), transport.capabilities);
+            let wait = match parts.store.transact(move |db| db.begin_attempt(&conversation, limits)).await {
+                Ok(NextAttempt::Nothing) => return,
+                Ok(NextAttempt::NotBefore(wait)) => wait,
+                Ok(NextAttempt::Ready(attempt)) => {
+                    self.record(transport, &attempt, self.send(transport, &attempt).await).await;
+                    continue;
+                }
+                Ok(NextAttempt::CutShort(attempt)) => {
+                    self.record(transport, &attempt, self.settle(transport, &attempt, SendOutcome::cut_short()).await)
+                        .await;
+                    continue;
+                }
+                Err(_) => STORE_RETRY,
+            };
+            if timeout(wait, self.last_call.wait_for(Option::is_some)).await.is_ok() {
+                return;
+            }
+        }
+    }
+
+    async fn chunk(&self, attempt: &Attempt) -> Result<SendChunk, Problem> {
+        let payload = match attempt.body.clone() {
+            ChunkBody::Text(body) => Payload::Text { body, buttons: attempt.buttons.clone() },
+            ChunkBody::File(file) => Payload::File(self.parts.folders.load(file).await?),
+        };
+        Ok(SendChunk { conversation: self.conversation.clone(), payload })
+    }
+
+    async fn send(&self, transport: &TransportLink, attempt: &Attempt) -> SendOutcome {
+        let chunk = match self.chunk(attempt).await {
+            Ok(chunk) => chunk,
+            Err(problem) => return SendOutcome::Refused(problem),
+        };
+        fault::point("outbox.before_send");
+        let outcome = transport.send.send(chunk).await.unwrap_or_else(|_| SendOutcome::cut_short());
+        fault::point("outbox.after_send");
+        self.settle(transport, attempt, outcome).await
+    }
+
+    /// Asks the provider about an uncertain send. Not finding it proves nothing.
+    async fn settle(&self, transport: &TransportLink, attempt: &Attempt, outcome: SendOutcome) -> SendOutcome {
+        if let SendOutcome::Uncertain(_) = outcome
+            && let Ok(chunk) = self.chunk(attempt).await
+            && let Ok(provider_id @ Some(_)) = transport.find.send(FindSent { chunk, since: attempt.began_at }).await
+        {
+            return SendOutcome::Delivered { provider_id };
+        }
+        outcome
+    }
+
+    /// Only this future knows the outcome, so it waits for the store instead of letting go.
+    async fn record(&self, transport: &TransportLink, attempt: &Attempt, outcome: SendOutcome) {
+        let finished = loop {
+            let (attempt, outcome, limits) = (attempt.clone(), outcome.clone(), transport.capabilities);
+            match self.parts.store.transact(move |db| db.finish_attempt(&attempt, &outcome, limits)).await {
+                Ok(finished) => break finished,
+                Err(_) => sleep(STORE_RETRY).await,
+            }
+        };
+        fault::point("outbox.recorded");
+        if let Some(answer) = finished.filter(|reply| reply.kind == ReplyKind::Answer) {
+            self.parts.media.do_send(AnswerSent { conversation: answer.conversation, markdown: answer.text });
+        }
+    }
+
+    async fn give_up(self) {
+        let message = format!("The {} transport is no longer set up.", self.conversation.transport);
+        let problem =
+            Problem::new("transport_off", message, "Restore its section in config.toml, or discard the reply.");
+        if self.parts.store.transact(move |db| db.fail_conversation(&self.conversation, &problem)).await.is_err() {
+            sleep(STORE_RETRY).await;
+        }
+    }
+}

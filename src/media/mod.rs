@@ -1,0 +1,10 @@
+//! Files, transcripts and link cards, written once for all transports. Knows no chat and no actor.
+
+mod address;
+mod folders;
+mod preview;
+mod transcription;
+
+pub use folders::Folders;
+pub use preview::{LinkCard, Previewer};
+pub use transcription::Transcriber;
