@@ -65,6 +65,12 @@ fn decide(decision: Decision, code: &str) -> Command {
 impl Command {
     /// `None` for a prompt, which includes text that starts with a path such as `/etc/hosts`.
     pub fn parse(text: &str) -> Option<Self> {
+        // A command copied from one of our messages may keep its formatting as code.
+        if let Some(code) =
+            text.trim().strip_prefix('`').and_then(|text| text.strip_suffix('`')).filter(|code| !code.contains('`'))
+        {
+            return Self::parse(code).filter(|command| !matches!(command, Self::Unknown { .. }));
+        }
         let line = text.trim().strip_prefix('/')?.trim_start();
         let (word, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
         // A phone turns a double space into a full stop.
@@ -101,6 +107,8 @@ mod tests {
             ("/steer Use\nRust", Some(Command::Steer("Use\nRust".into()))),
             ("/aprove 7f3a9c", Some(Command::Unknown { suggestion: Some("approve") })),
             ("/frobnicate", Some(Command::Unknown { suggestion: None })),
+            ("`/stop`", Some(Command::Stop)),
+            ("`/tmp`", None),
             ("/etc/hosts", None),
             ("/tmp is full", None),
             ("// a comment", None),
@@ -122,7 +130,7 @@ mod tests {
 
         #[test]
         fn only_a_leading_slash_makes_a_command(text in "/?\\PC{0,20}") {
-            prop_assert!(Command::parse(&text).is_none() || text.trim_start().starts_with('/'));
+            prop_assert!(Command::parse(&text).is_none() || text.trim_start().starts_with(['/', '`']));
         }
     }
 }

@@ -3,21 +3,29 @@
 //! Code never overlaps another style and quotes never nest, which is what chat apps accept.
 
 use pulldown_cmark::{CodeBlockKind, Event, LinkType, Options, Parser, Tag, TagEnd};
-use unicode_width::UnicodeWidthStr;
 
+use super::{literal, table};
 use crate::model::reply::{Span, Style, StyledText};
 
 const MAX_INDENT_LEVELS: usize = 8;
-/// A wider cell overflows its column instead of padding every other row.
-const MAX_COLUMN_WIDTH: usize = 40;
+const MAX_LANGUAGE_BYTES: usize = 32;
 const MAX_LINK_BYTES: usize = 2048;
 
 pub fn render(markdown: &str) -> StyledText {
     let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
+    let parser = Parser::new_ext(markdown, options);
+    let mut definitions: Vec<_> = parser.reference_definitions().iter().map(|(_, found)| found.span.clone()).collect();
+    definitions.sort_by_key(|span| span.start);
+    let mut definitions = definitions.into_iter().peekable();
     let mut writer = Writer::default();
-    for (event, range) in Parser::new_ext(markdown, options).into_offset_iter() {
-        writer.event(event, &markdown[range]);
+    for (event, range) in parser.into_offset_iter() {
+        while let Some(definition) = definitions.next_if(|definition| definition.start < range.start) {
+            writer.line(&markdown[definition]);
+        }
+        writer.event(literal::keep_marks(event, markdown, range.clone()), &markdown[range]);
     }
+    // `[ERROR]: ENOENT` is a link definition to the parser, and so yields no event.
+    definitions.for_each(|definition| writer.line(&markdown[definition]));
     writer.out
 }
 
@@ -36,6 +44,7 @@ struct Writer {
     links: Vec<Link>,
     code_block: Option<(Option<String>, String)>,
     table: Option<Vec<Vec<String>>>,
+    verbatim_table: Option<String>,
 }
 
 enum Link {
@@ -56,10 +65,7 @@ impl Writer {
             Event::Code(code) => self.inline_code(&code),
             Event::SoftBreak | Event::HardBreak => self.text("\n"),
             Event::Text(text) | Event::InlineHtml(text) => self.text(&text),
-            Event::Html(line) => {
-                self.text(line.trim_end_matches(['\r', '\n']));
-                self.gap(1);
-            }
+            Event::Html(line) => self.line(line.trim_end_matches(['\r', '\n'])),
             Event::Rule => {
                 self.gap(2);
                 self.text("———");
@@ -82,18 +88,23 @@ impl Writer {
                 self.open(Style::Quote);
             }
             Tag::CodeBlock(kind) => {
-                let language = match kind {
-                    CodeBlockKind::Fenced(info) => info.split([' ', ',']).next().map(str::to_owned),
-                    CodeBlockKind::Indented => None,
-                };
-                self.code_block = Some((language.filter(|name| (1..=32).contains(&name.len())), String::new()));
+                let info = if let CodeBlockKind::Fenced(info) = &kind { info.trim() } else { "" };
+                // Anything but a language's name is a first line of code, written on the fence.
+                self.code_block = Some(match info.len() {
+                    0 => (None, String::new()),
+                    1..=MAX_LANGUAGE_BYTES if !info.contains(' ') => (Some(info.to_owned()), String::new()),
+                    _ => (None, format!("{info}\n")),
+                });
             }
             Tag::List(_) => {
                 self.gap(if self.list_depth == 0 { 2 } else { 1 });
                 self.list_depth += 1;
             }
             Tag::Item => self.item(source),
-            Tag::Table(_) => self.table = Some(Vec::new()),
+            Tag::Table(_) => {
+                self.table = Some(Vec::new());
+                self.verbatim_table = table::has_surplus_cells(source).then(|| source.trim_end().to_owned());
+            }
             Tag::TableHead | Tag::TableRow => self.table.iter_mut().for_each(|rows| rows.push(Vec::new())),
             Tag::TableCell => {
                 if let Some(row) = self.table.as_mut().and_then(|rows| rows.last_mut()) {
@@ -129,7 +140,8 @@ impl Writer {
             }
             TagEnd::Table => {
                 let rows = self.table.take().unwrap_or_default();
-                self.block(&lay_out(&rows), None);
+                let text = self.verbatim_table.take().unwrap_or_else(|| table::lay_out(&rows));
+                self.block(&text, None);
             }
             TagEnd::Emphasis => self.close(&Style::Italic),
             TagEnd::Strong => self.close(&Style::Bold),
@@ -146,6 +158,12 @@ impl Writer {
         let marker = if number.is_empty() { "•".to_owned() } else { format!("{number}.") };
         let indent = "  ".repeat((self.list_depth - 1).min(MAX_INDENT_LEVELS));
         self.marker(&format!("{indent}{marker} "));
+    }
+
+    fn line(&mut self, line: &str) {
+        self.gap(1);
+        self.text(line);
+        self.gap(1);
     }
 
     fn marker(&mut self, marker: &str) {
@@ -267,25 +285,6 @@ fn is_web_address(target: &str) -> bool {
         })
 }
 
-fn lay_out(rows: &[Vec<String>]) -> String {
-    let columns = rows.first().map_or(0, Vec::len);
-    let widths: Vec<usize> = (0..columns)
-        .map(|column| {
-            let widest = rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.width()).max();
-            widest.unwrap_or(0).min(MAX_COLUMN_WIDTH)
-        })
-        .collect();
-    let line = |row: &Vec<String>| {
-        let padded =
-            row.iter().zip(&widths).map(|(cell, width)| cell.clone() + &" ".repeat(width.saturating_sub(cell.width())));
-        padded.collect::<Vec<_>>().join(" | ").trim_end().to_owned()
-    };
-    let mut lines: Vec<String> = rows.iter().map(line).collect();
-    let rule = widths.iter().map(|&width| "-".repeat(width)).collect::<Vec<_>>().join("-+-");
-    lines.insert(lines.len().min(1), rule);
-    lines.join("\n")
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -313,8 +312,24 @@ mod tests {
             ("![plot](https://example.com/a.png)", "plot (https://example.com/a.png)"),
             ("[](https://example.com/a)", "https://example.com/a"),
             ("> use `x`", "use `x`"),
+            ("```sudo rm -rf build\nls\n```", "sudo rm -rf build\nls"),
+            ("1\\. a \\*b\\* c\\_d", "1. a *b* c_d"),
         ] {
             assert_eq!(render(markdown).text, expected, "{markdown:?}");
+        }
+    }
+
+    #[test]
+    fn what_only_looks_like_markdown_is_kept() {
+        for text in [
+            "pkg/__init__.py and __main__",
+            "2*3*4 and 2**3**4",
+            "rm build/*.o src/*.c",
+            r"C:\Users\me\.ssh and \d+\.\d+",
+            "It said:\n\n[ERROR]: ENOENT\n\nSo:\n\n[1]: https://example.com",
+            "| a | b |\n|---|---|\n| `ps | grep x` | second |",
+        ] {
+            assert_eq!(render(text).text, text);
         }
     }
 

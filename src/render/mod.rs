@@ -1,9 +1,11 @@
 //! Markdown to styled text, splitting, and the bridge's own wording. All of it is pure.
 
+mod literal;
 mod markdown;
 pub mod notices;
 mod quoting;
 mod split;
+mod table;
 
 pub use quoting::{excerpt, fenced, reveal_hidden};
 pub use split::split;
@@ -14,7 +16,7 @@ use crate::model::reply::{Capabilities, Style, StyledText};
 /// the length.
 pub fn chunks(markdown: &str, limits: Capabilities) -> Vec<StyledText> {
     let styled = if limits.max_spans == 0 { unstyled(markdown::render(markdown)) } else { markdown::render(markdown) };
-    // Some Markdown, such as a lone link definition, renders as nothing.
+    // Some Markdown, such as a lone `#`, renders as nothing.
     let visible = if styled.text.trim().is_empty() { StyledText::plain(markdown) } else { styled };
     split(&visible, limits)
 }

@@ -11,7 +11,6 @@ pub const MAY_BE_A_REPEAT: &str = "The next message may be a repeat: I could not
 pub const STOPPED: &str = "Stopped.";
 pub const STOPPING_ELSEWHERE: &str = "Stopping the turn that was started from another conversation.";
 pub const NOTHING_RUNNING: &str = "Nothing is running.";
-pub const NOTHING_TO_RETRY: &str = "No message is waiting for a retry.";
 pub const NOTHING_TO_RESEND: &str = "No reply is waiting to be sent again.";
 pub const RETRY_USAGE: &str = "Send /retry for the last unanswered message, or `/retry all`.";
 pub const STEER_USAGE: &str = "Write what to add after the command, as in `/steer use the staging server`.";
@@ -53,8 +52,28 @@ pub fn dropped_from_queue(messages: usize) -> String {
     format!("Stopped. {} will not run.", count(messages, "queued message"))
 }
 
-pub fn retrying(messages: usize) -> String {
-    format!("Running {} now.", count(messages, "message"))
+fn name_messages(messages: &[Content]) -> String {
+    let first = escape(&excerpt(messages.first().map_or("", Content::summary)));
+    if messages.len() > 1 { format!("“{first}” and {} more", messages.len() - 1) } else { format!("“{first}”") }
+}
+
+pub fn needs_attention(messages: &[Content], problem: &Problem) -> String {
+    let them = if messages.len() > 1 { "them" } else { "it" };
+    format!("Not answered: {}\n\n{} Send /retry to run {them}.", name_messages(messages), explain(problem))
+}
+
+pub fn retrying(messages: &[Content]) -> String {
+    format!("Running {} now.", name_messages(messages))
+}
+
+pub fn nothing_to_retry(older: &[Content]) -> String {
+    match older {
+        [] => "No message is waiting for a retry.".to_owned(),
+        _ => format!(
+            "Nothing was run. Still unanswered from earlier: {}. `/retry all` runs all of it.",
+            name_messages(older)
+        ),
+    }
 }
 
 pub fn resending(replies: usize) -> String {
@@ -63,15 +82,6 @@ pub fn resending(replies: usize) -> String {
 
 pub fn held(problem: &Problem) -> String {
     format!("Your message is kept and will run once this is mended: {}", explain(problem))
-}
-
-pub fn needs_attention(messages: &[Content], problem: &Problem) -> String {
-    let first = escape(&excerpt(messages.first().map_or("", Content::summary)));
-    let (which, them) = match messages.len() {
-        0 | 1 => (format!("“{first}”"), "it"),
-        all => (format!("“{first}” and {} more", all - 1), "them"),
-    };
-    format!("Not answered: {which}\n\n{} Send /retry to run {them}.", explain(problem))
 }
 
 pub fn unreadable_attachments(attachments: &[&Attachment], is_rest_passed_on: bool) -> String {
@@ -117,7 +127,7 @@ pub const THREAD_REPLACED: &str =
     "The earlier Codex thread was deleted or archived, so this is a new one without its history.";
 
 pub fn undelivered(id: ReplyId, problem: &Problem) -> String {
-    format!("Reply {id} could not be delivered. {} /resend tries again.", explain(problem))
+    format!("Reply {id}, or part of it, may not have arrived. {} /resend tries again.", explain(problem))
 }
 
 pub fn wish(kind: ApprovalKind) -> &'static str {

@@ -133,6 +133,11 @@ impl Bridge {
     #[track_caller]
     pub fn launch(&mut self) {
         self.spawn();
+        self.await_listening();
+    }
+
+    #[track_caller]
+    pub fn await_listening(&self) {
         eventually("the bridge to listen", || self.announced_port());
     }
 

@@ -13,11 +13,7 @@ pub fn repository() -> &'static Path {
 
 /// The pinned native binary, fetched on first use.
 pub fn binary() -> &'static Path {
-    static BINARY: LazyLock<PathBuf> = LazyLock::new(|| {
-        let fetched = Command::new(repository().join("scripts/fetch-codex")).stderr(Stdio::inherit()).output().unwrap();
-        assert!(fetched.status.success(), "Codex is missing: run scripts/fetch-codex");
-        String::from_utf8(fetched.stdout).unwrap().trim().into()
-    });
+    static BINARY: LazyLock<PathBuf> = LazyLock::new(|| crate::fetched("fetch-codex"));
     &BINARY
 }
 

@@ -28,6 +28,14 @@ pub fn eventually<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
     }
 }
 
+/// The path that one of the `scripts/fetch-*` prints once its tool is installed.
+pub fn fetched(script: &str) -> std::path::PathBuf {
+    let mut command = std::process::Command::new(codex::repository().join("scripts").join(script));
+    let output = command.stderr(std::process::Stdio::inherit()).output().unwrap();
+    assert!(output.status.success(), "a tool is missing: run scripts/{script}");
+    String::from_utf8(output.stdout).unwrap().trim().into()
+}
+
 /// The path of one of this crate's examples, which `cargo test --workspace` builds.
 pub fn example(name: &str) -> std::path::PathBuf {
     let path = std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join("examples").join(name);

@@ -162,3 +162,22 @@ fn ask_shows_what_it_is_waiting_for() {
     bridge.cli_ok(&["approvals", "approve", first_line.split(' ').next().unwrap()]);
     assert!(Ran::from(ask.wait_with_output().unwrap()).stdout.contains("\nallowed\n"));
 }
+
+#[test]
+fn a_doubled_answer_does_not_reach_the_next_request() {
+    let (chat, bridge) = started("full");
+    asked(&chat, &bridge, Step::escalate("touch a"));
+    bridge.model.script([Step::escalate("touch b")]);
+    let (first, second) = (chat.message("/approve"), chat.message("/approve"));
+    chat.deliver([first]);
+    let prompt = chat.expect("touch b");
+    chat.deliver([second]);
+    chat.expect("nothing was done");
+    assert!(!bridge.workspace().join("b").exists());
+
+    // Copied from the prompt, the command keeps its formatting.
+    let mut pasted = chat.message(&prompt.styled("code")[1]);
+    pasted["message"]["entities"] = json!([{ "type": "code", "offset": 0, "length": 12 }]);
+    chat.deliver([pasted]);
+    chat.expect("rejected by user");
+}

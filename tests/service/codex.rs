@@ -104,6 +104,7 @@ fn model_failures_reach_the_owner_with_the_next_step() {
     }
     assert_eq!(prompts(&bridge).len(), 6);
     chat.exchange("/retry", "echo: try 500");
+    chat.exchange("/retry", "Nothing was run. Still unanswered from earlier: “try 401” and 4 more");
     bridge.await_list("/transport-inbox/attention", 5);
 }
 

@@ -40,17 +40,6 @@ fn an_uncertain_send_is_announced_and_repeated_once() {
 }
 
 #[test]
-fn a_repeat_that_is_uncertain_too_is_listed_and_blocks_nothing() {
-    let (chat, bridge) = started("full");
-    chat.fail(SEND, [Fault::ServerError, Fault::None, Fault::ServerError]);
-    chat.say("hi");
-    assert_eq!(bridge.await_list("/pending", 1)[0]["state"], "unknown");
-    assert_eq!(transcript(&chat), [MAY_BE_A_REPEAT]);
-    chat.exchange("/resend", "Queued again");
-    assert_eq!(transcript(&chat), [MAY_BE_A_REPEAT, MAY_BE_A_REPEAT, "echo: hi", "Queued again: 1."]);
-}
-
-#[test]
 fn an_outage_shows_in_health_and_delays_replies_in_order() {
     let (chat, bridge) = started("full");
     bridge.model.script([Step::Echo.held()]);
@@ -67,17 +56,6 @@ fn an_outage_shows_in_health_and_delays_replies_in_order() {
     chat.come_back();
     assert_eq!(transcript(&chat), ["echo: one", "echo: two"]);
     bridge.await_ready();
-}
-
-#[test]
-fn a_refused_reply_is_kept_and_the_owner_is_told() {
-    let (chat, bridge) = started("full");
-    chat.fail(SEND, [Fault::Refuse(403, "Forbidden: bot was blocked by the user")]);
-    chat.exchange("hi", "could not be delivered");
-    let failed = bridge.await_list("/pending", 1).remove(0);
-    assert_eq!((&failed["state"], &failed["text"]), (&"failed".into(), &"echo: hi".into()));
-    assert_eq!(bridge.confirm(&format!("/pending/{}/send", failed["id"])).1["state"], "sent");
-    assert_eq!(transcript(&chat)[1..], ["echo: hi"]);
 }
 
 #[test]
@@ -125,4 +103,30 @@ fn a_reply_never_follows_the_binding_to_another_chat() {
     bridge.set("telegram.chat_id", "-100777").restart();
     assert_eq!(bridge.confirm("/pending/latest/send").1["state"], "failed");
     assert!(chat.calls().iter().all(|call| call.method != SEND));
+}
+
+#[test]
+fn a_repeat_that_is_uncertain_too_is_listed_leaves_no_hole_and_blocks_nothing() {
+    let (chat, bridge) = started("full");
+    let (first, second) = ("a".repeat(4000), "b".repeat(4000));
+    bridge.model.script([Step::say(&format!("{first}\n{second}"))]);
+    chat.fail(SEND, [Fault::ServerError, Fault::None, Fault::ServerError]);
+    chat.exchange("hi", "may not have arrived");
+    assert_eq!(bridge.await_list("/pending", 1)[0]["state"], "unknown");
+    assert_eq!(transcript(&chat).len(), 2);
+    chat.exchange("/resend", "Queued again");
+    assert_eq!(transcript(&chat)[2..], [MAY_BE_A_REPEAT, &first, &second, "Queued again: 1."]);
+}
+
+#[test]
+fn a_refused_reply_is_kept_and_the_owner_is_told_once_the_chat_works() {
+    let (chat, bridge) = started("full");
+    chat.fail(SEND, [Fault::Refuse(403, "Forbidden: bot was blocked by the user"); 2]);
+    chat.say("hi");
+    let failed = bridge.await_list("/pending", 2).remove(0);
+    assert_eq!((&failed["state"], &failed["text"]), (&"failed".into(), &"echo: hi".into()));
+    chat.exchange("back again", "may not have arrived");
+    assert_eq!(bridge.confirm(&format!("/pending/{}/send", failed["id"])).1["state"], "sent");
+    assert_eq!(transcript(&chat)[2..], ["echo: hi"]);
+    bridge.await_list("/pending", 0);
 }

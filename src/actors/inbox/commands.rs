@@ -1,12 +1,11 @@
 //! What each chat command does. A command only changes rows; the other actors then act on them.
 
-use crate::actors::store::{Db, Result};
+use crate::actors::store::{Db, MessageRecord, Result};
 use crate::model::approval::Decision;
 use crate::model::command::Command;
 use crate::model::ids::ApprovalCode;
 use crate::model::message::{Conversation, Inbound};
 use crate::model::problem::Problem;
-use crate::model::reply::ReplyState;
 use crate::render::notices;
 
 /// Returns the answer, or `None` where another actor gives it once the work is done.
@@ -15,7 +14,7 @@ pub fn run(db: &Db<'_>, message: &Inbound, command: Command, problem: Option<&Pr
     Ok(Some(match command {
         Command::Stop => return stop(db, conversation),
         Command::Help => notices::help(),
-        Command::Status => status(db, problem)?,
+        Command::Status => status(db, conversation, problem)?,
         Command::Steer(_) => notices::STEER_USAGE.to_owned(),
         Command::Decide(decision, Some(code)) => decide(db, &code, decision)?,
         Command::Decide(decision, None) => decide_without_code(db, message, decision)?,
@@ -43,12 +42,12 @@ fn stop(db: &Db<'_>, conversation: &Conversation) -> Result<Option<String>> {
     }))
 }
 
-fn status(db: &Db<'_>, problem: Option<&Problem>) -> Result<String> {
+fn status(db: &Db<'_>, conversation: &Conversation, problem: Option<&Problem>) -> Result<String> {
     let waiting = [
         (db.queued_count()?, "Queued messages"),
         (db.waiting_approvals()?.len(), "Requests waiting for approval"),
-        (db.attention_list()?.len(), "Unanswered messages (/retry)"),
-        (db.reply_count(&[ReplyState::Failed, ReplyState::Unknown])?, "Replies that may not have arrived (/resend)"),
+        (db.attention_in(conversation, false)?.len(), "Unanswered messages (/retry)"),
+        (db.undelivered_in(conversation)?.len(), "Replies that may not have arrived (/resend)"),
     ];
     Ok(notices::status(!db.open_submissions()?.is_empty(), &waiting, problem))
 }
@@ -61,27 +60,30 @@ fn decide(db: &Db<'_>, code: &ApprovalCode, decision: Decision) -> Result<String
 }
 
 fn decide_without_code(db: &Db<'_>, message: &Inbound, decision: Decision) -> Result<String> {
+    let written_at = message.sent_at.unwrap_or(db.now);
+    // Within one second, the answer may have been meant for the request before.
+    let is_ambiguous = db.turn_closed_approval_since(written_at)?;
     match &db.waiting_approvals()?[..] {
         [] => Ok(notices::NO_APPROVAL_WAITS.to_owned()),
-        [only] if only.was_shown_before(&message.conversation, message.sent_at.unwrap_or(db.now)) => {
+        [only] if only.was_shown_before(&message.conversation, written_at) && !is_ambiguous => {
             decide(db, &only.code, decision)
         }
         waiting => Ok(notices::code_needed(waiting.len())),
     }
 }
 
+/// A bare `/retry` never reaches past the latest notice, so that sending it twice runs nothing else.
 fn retry(db: &Db<'_>, conversation: &Conversation, scope: &str) -> Result<String> {
-    let mut messages = db.attention_list()?;
-    messages.retain(|message| message.conversation == *conversation);
-    match scope {
-        "all" => {}
-        // Messages that were set aside together share their time.
-        "" => {
-            let last = messages.iter().map(|message| message.updated_at).max();
-            messages.retain(|message| Some(message.updated_at) == last);
-        }
-        _ => return Ok(notices::RETRY_USAGE.to_owned()),
+    if !matches!(scope, "" | "all") {
+        return Ok(notices::RETRY_USAGE.to_owned());
     }
-    messages.iter().try_for_each(|message| db.retry(&message.key))?;
-    Ok(if messages.is_empty() { notices::NOTHING_TO_RETRY.to_owned() } else { notices::retrying(messages.len()) })
+    let contents = |messages: Vec<MessageRecord>| -> Vec<_> {
+        messages.into_iter().filter_map(|message| message.content).collect()
+    };
+    let chosen = db.attention_in(conversation, scope.is_empty())?;
+    if chosen.is_empty() {
+        return Ok(notices::nothing_to_retry(&contents(db.attention_in(conversation, false)?)));
+    }
+    chosen.iter().try_for_each(|message| db.retry(&message.key))?;
+    Ok(notices::retrying(&contents(chosen)))
 }

@@ -56,8 +56,10 @@ impl Db<'_> {
 
     /// False if the request was not waiting. A prompt that has not gone out is withdrawn.
     pub fn close_approval(&self, code: &ApprovalCode, state: ApprovalState) -> Result<bool> {
-        let sql = "UPDATE approvals SET state = ? WHERE code = ? AND state = 'waiting' RETURNING prompt";
-        let Some(prompt) = self.rows(sql, (Name(state), code), |row| row.get::<_, Option<ReplyId>>(0))?.pop() else {
+        let sql = "UPDATE approvals SET state = ?, closed_at = ? WHERE code = ? AND state = 'waiting' RETURNING prompt";
+        let Some(prompt) =
+            self.rows(sql, (Name(state), Time(self.now), code), |row| row.get::<_, Option<ReplyId>>(0))?.pop()
+        else {
             return Ok(false);
         };
         if let Some(reply) = prompt.map(|id| self.reply(id)).transpose()?.flatten()
@@ -66,6 +68,13 @@ impl Db<'_> {
             self.set_reply_state(reply.id, ReplyState::Discarded)?;
         }
         Ok(true)
+    }
+
+    /// Whether a request of the running turn was still open at `time`, and is closed now.
+    pub fn turn_closed_approval_since(&self, time: jiff::Timestamp) -> Result<bool> {
+        let sql = "SELECT count(*) FROM approvals WHERE closed_at >= ?
+                   AND created_at >= (SELECT min(updated_at) FROM messages WHERE submission IS NOT NULL)";
+        Ok(self.count(sql, [Time(time)])? > 0)
     }
 
     /// A request dies with the connection on which it came.

@@ -7,7 +7,7 @@ use rusqlite::Row;
 use serde::{Deserialize, Serialize};
 
 use super::columns::{self, Json};
-use super::{Db, Result};
+use super::{Db, Draft, Result};
 use crate::model::delivery::{Progress, SendOutcome, Step};
 use crate::model::ids::{ApprovalCode, ReplyId};
 use crate::model::media::OutgoingFile;
@@ -18,6 +18,8 @@ use crate::render::{self, notices};
 
 /// A plain chunk this short that is still refused is not refused for its length.
 const SHORTEST_RESPLIT: usize = 512;
+/// With a reply's id, the origin of the notice that it did not arrive.
+pub(super) const UNDELIVERED: &str = "undelivered ";
 
 pub enum NextAttempt {
     Nothing,
@@ -195,19 +197,21 @@ impl Db<'_> {
             )?;
         }
         match (progress.step, outcome.problem()) {
-            (Step::Failed, Some(problem)) => self.fail_reply(chunk.reply, problem),
-            (Step::Unknown, _) if self.mode == Mode::Review => self.set_reply_state(chunk.reply, ReplyState::Unknown),
+            // Later chunks wait too: a reply with a hole in it would pass for a whole one.
+            (Step::Failed, Some(problem)) => self.give_up(chunk.reply, ReplyState::Failed, problem),
+            (Step::Unknown, Some(problem)) => self.give_up(chunk.reply, ReplyState::Unknown, problem),
             _ if !self.has_open_chunk_after(chunk.reply, -1)? => self.close_reply(chunk.reply),
             _ => Ok(()),
         }
     }
 
-    fn fail_reply(&self, id: ReplyId, problem: &Problem) -> Result<()> {
-        self.set_reply_state(id, ReplyState::Failed)?;
+    fn give_up(&self, id: ReplyId, state: ReplyState, problem: &Problem) -> Result<()> {
+        self.set_reply_state(id, state)?;
         match self.reply(id)? {
             // A notice about a notice would never end.
             Some(reply) if self.mode == Mode::Full && reply.kind != ReplyKind::Notice => {
-                self.notify(&reply.conversation, notices::undelivered(id, problem))
+                let notice = Draft::notice(notices::undelivered(id, problem)).once_for(format!("{UNDELIVERED}{id}"));
+                self.add_reply(&reply.conversation, notice).map(drop)
             }
             _ => Ok(()),
         }
@@ -228,14 +232,19 @@ impl Db<'_> {
     }
 
     fn close_reply(&self, reply: ReplyId) -> Result<()> {
-        if self.chunks_of(reply)?.iter().any(|chunk| chunk.progress.step != Step::Sent) {
-            return self.set_reply_state(reply, ReplyState::Unknown);
-        }
         self.execute("DELETE FROM chunks WHERE reply = ?", [reply])?;
-        self.execute("UPDATE replies SET state = 'sent', error = NULL WHERE id = ?", [reply]).map(drop)
+        self.execute("UPDATE replies SET state = 'sent', error = NULL WHERE id = ?", [reply])?;
+        // The chat works again, so a notice that was refused along with its reply can get through.
+        let sql = "UPDATE replies SET state = 'queued' WHERE state = 'failed' AND origin LIKE ? || '%'
+                   AND (transport, address) = (SELECT transport, address FROM replies WHERE id = ?) RETURNING id";
+        let notices =
+            if self.mode == Mode::Full { self.rows(sql, (UNDELIVERED, reply), |row| row.get(0))? } else { Vec::new() };
+        notices.into_iter().try_for_each(|notice| self.reopen(notice))
     }
 
-    pub(super) fn reopen_chunks(&self, reply: ReplyId) -> Result<()> {
+    /// Readies a reply for another try, which outdates any notice that it did not arrive.
+    pub(super) fn reopen(&self, reply: ReplyId) -> Result<()> {
+        self.execute("DELETE FROM replies WHERE origin = ? AND state != 'sending'", [format!("{UNDELIVERED}{reply}")])?;
         self.chunks_of(reply)?.iter().try_for_each(|chunk| self.save_progress(chunk.id, chunk.progress.reopened()))
     }
 

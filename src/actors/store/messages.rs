@@ -124,6 +124,14 @@ impl Db<'_> {
         self.rows("SELECT * FROM messages WHERE state = 'attention' ORDER BY seq", [], read_message)
     }
 
+    /// With `told_last`, only the messages of the conversation's latest notice.
+    pub fn attention_in(&self, conversation: &Conversation, told_last: bool) -> Result<Vec<MessageRecord>> {
+        let sql =
+            "SELECT * FROM messages WHERE state = 'attention' AND transport = ? AND address = ? AND told_last >= ?
+                   ORDER BY seq";
+        self.rows(sql, (&conversation.transport, &conversation.address, told_last), read_message)
+    }
+
     /// The payload goes; the key stays and still deduplicates.
     pub fn complete(&self, key: &MessageKey) -> Result<()> {
         let sql = "UPDATE messages SET state = 'completed', content = NULL, submission = NULL, held_for = NULL,
@@ -133,7 +141,11 @@ impl Db<'_> {
 
     /// Sets aside messages of one conversation, and tells the owner once for all of them.
     pub fn set_aside(&self, keys: &[MessageKey], problem: &Problem) -> Result<()> {
-        let sql = "UPDATE messages SET state = 'attention', submission = NULL, problem = ?, updated_at = ?
+        let sql = "UPDATE messages SET told_last = 0 WHERE state = 'attention' AND told_last
+                   AND (transport, address) = (SELECT transport, address FROM messages WHERE key = ?)";
+        self.execute(sql, [keys.first()])?;
+        let sql =
+            "UPDATE messages SET state = 'attention', submission = NULL, told_last = 1, problem = ?, updated_at = ?
                    WHERE key = ? RETURNING *";
         let problem = self.secrets.mask_problem(problem);
         let mut messages = Vec::new();

@@ -6,6 +6,7 @@ use rusqlite::{Row, params};
 use serde::{Deserialize, Serialize};
 
 use super::columns::{self, Json, Name, Time};
+use super::delivery::UNDELIVERED;
 use super::{Db, Result};
 use crate::model::ids::ReplyId;
 use crate::model::media::OutgoingFile;
@@ -130,6 +131,12 @@ impl Db<'_> {
         self.rows(sql, (Name(state), transport, address), read_reply)
     }
 
+    pub fn undelivered_in(&self, Conversation { transport, address }: &Conversation) -> Result<Vec<Reply>> {
+        let sql = "SELECT * FROM replies WHERE state IN ('failed', 'unknown') AND transport = ? AND address = ?
+                   AND coalesce(origin, '') NOT LIKE ? || '%' ORDER BY id";
+        self.rows(sql, (transport, address, UNDELIVERED), read_reply)
+    }
+
     pub fn replies_for_operator(&self) -> Result<Vec<Reply>> {
         self.rows("SELECT * FROM replies WHERE state IN ('pending', 'failed', 'unknown') ORDER BY id", [], read_reply)
     }
@@ -160,7 +167,7 @@ impl Db<'_> {
             (state, ReplyChoice::Id(_)) => state.waits_for_operator(),
         };
         if releases {
-            self.reopen_chunks(reply.id)?;
+            self.reopen(reply.id)?;
             self.execute("UPDATE replies SET state = 'queued', confirmed = 1, error = NULL WHERE id = ?", [reply.id])?;
             reply.state = ReplyState::Queued;
         }
@@ -169,10 +176,9 @@ impl Db<'_> {
 
     /// For `/resend`. In review mode the replies go back to the operator, as the chat cannot release them.
     pub fn resend(&self, conversation: &Conversation) -> Result<usize> {
-        let mut replies = self.replies_in(conversation, ReplyState::Failed)?;
-        replies.extend(self.replies_in(conversation, ReplyState::Unknown)?);
+        let replies = self.undelivered_in(conversation)?;
         for reply in &replies {
-            self.reopen_chunks(reply.id)?;
+            self.reopen(reply.id)?;
             self.set_reply_state(
                 reply.id,
                 if self.mode == Mode::Full { ReplyState::Queued } else { ReplyState::Pending },

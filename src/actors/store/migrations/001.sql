@@ -41,6 +41,7 @@ CREATE TABLE messages (
     attempts   INTEGER NOT NULL DEFAULT 0,
     held_for   TEXT, -- the code of the problem that the owner was last told of
     problem    TEXT, -- JSON, in state 'attention'
+    told_last  INTEGER NOT NULL DEFAULT 0, -- in state 'attention': the chat's latest notice is about it
     sent_at    INTEGER NOT NULL,
     ready_at   INTEGER NOT NULL,
     updated_at INTEGER NOT NULL,
@@ -90,6 +91,7 @@ CREATE TABLE approvals (
     button_message TEXT, -- the provider's id of a message whose buttons still show
     created_at     INTEGER NOT NULL,
     delivered_at   INTEGER,
+    closed_at      INTEGER,
     request        TEXT NOT NULL -- JSON
 ) STRICT;
 CREATE INDEX waiting_approvals ON approvals (created_at) WHERE state = 'waiting';

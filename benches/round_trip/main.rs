@@ -1,0 +1,115 @@
+//! The bridge beside bare Codex and Hermes, in one run. `docs/performance.md` gives the method.
+
+mod contenders;
+mod hermes;
+mod report;
+
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+use std::time::Duration;
+
+use contenders::{Bare, Contender, Interface, Ours};
+use hermes::Hermes;
+use report::{median, table};
+use testkit::codex;
+
+const WARM_UP_ROUNDS: usize = 5;
+const STARTS: usize = 15;
+/// Hermes takes more starts in a row for a crash loop, and delays them.
+const HERMES_STARTS: usize = 4;
+/// Lets one contender finish its bookkeeping before the next is timed.
+const PAUSE: Duration = Duration::from_millis(100);
+const ISOLATED: &str = "ROUND_TRIP_ISOLATED";
+
+/// What the owner writes, and what the model answers.
+pub struct Exchange {
+    pub prompt: String,
+    pub answer: String,
+    /// The answer's last words, by which its last chunk is known.
+    pub end: String,
+}
+
+impl Exchange {
+    fn new(round: usize, prompt_chars: usize, answer_chars: usize) -> Self {
+        let lines = |chars: usize| -> String {
+            let line = |number| format!("Line {number} says `code`, **bold** and 🚀 in round {round}.\n");
+            (0..).flat_map(|number: usize| line(number).chars().collect::<Vec<_>>()).take(chars).collect()
+        };
+        let end = format!("End{round}");
+        Self {
+            prompt: format!("Question {round}\n{}", lines(prompt_chars)),
+            answer: format!("{}\n\n{end}", lines(answer_chars)),
+            end,
+        }
+    }
+}
+
+fn main() {
+    isolate();
+    round_trips("Short message and answer", 40, |round| Exchange::new(round, 20, 20));
+    round_trips("3,000 characters in, 20,000 out", 12, |round| Exchange::new(round, 3000, 20_000));
+    starts();
+}
+
+/// Hermes looks up outside names when it starts, so the whole run gets a network of its own.
+fn isolate() {
+    if std::env::var_os(ISOLATED).is_some() {
+        return;
+    }
+    codex::binary();
+    hermes::binary();
+    assert!(Command::new(codex::repository().join("scripts/require")).arg("ip").status().unwrap().success());
+    let mut command = Command::new("unshare");
+    command.args(["--map-root-user", "--net", "sh", "-c", r#"ip link set lo up && exec "$0""#]);
+    let error = command.arg(std::env::current_exe().unwrap()).env(ISOLATED, "1").exec();
+    panic!("the benchmark needs Linux and its `unshare`: {error}");
+}
+
+fn everyone() -> Vec<Box<dyn Contender>> {
+    let mut contenders: Vec<Box<dyn Contender>> = vec![Box::new(Bare::default())];
+    contenders.extend(Interface::ALL.map(|interface| Box::new(Ours::new(interface)) as Box<dyn Contender>));
+    contenders.push(Box::new(Hermes::default()));
+    contenders
+}
+
+/// The contenders take turns, so that the machine's load and the thread's length are the same for all.
+fn round_trips(title: &str, rounds: usize, exchange: fn(usize) -> Exchange) {
+    let mut contenders = everyone();
+    for contender in &mut contenders {
+        contender.start();
+    }
+    let mut times = vec![Vec::new(); contenders.len()];
+    for round in 0..WARM_UP_ROUNDS + rounds {
+        for (contender, times) in contenders.iter_mut().zip(&mut times) {
+            std::thread::sleep(PAUSE);
+            let time = contender.round_trip(&exchange(round));
+            times.extend((round >= WARM_UP_ROUNDS).then_some(time.as_secs_f64() * 1000.0));
+        }
+    }
+    table(
+        &format!("{title}: warm round trip"),
+        "ms",
+        contenders.iter().map(|contender| contender.name()).zip(times.into_iter().map(median)),
+    );
+    std::thread::sleep(Duration::from_secs(2));
+    let memory = contenders.iter().map(|contender| (contender.name(), testkit::process::resident_mib(contender.pid())));
+    table(&format!("{title}: own idle RSS afterwards"), "MiB", memory);
+}
+
+fn starts() {
+    let mut contenders: [Box<dyn Contender>; 3] =
+        [Box::new(Bare::default()), Box::new(Ours::new(Interface::Polling)), Box::new(Hermes::default())];
+    let mut times = vec![Vec::new(); contenders.len()];
+    // The first start of each makes its databases, and is left out.
+    for round in 0..=STARTS {
+        let starting = if round <= HERMES_STARTS { contenders.len() } else { contenders.len() - 1 };
+        for (contender, times) in contenders.iter_mut().zip(&mut times).take(starting) {
+            std::thread::sleep(PAUSE);
+            let time = contender.start();
+            contender.stop();
+            times.extend((round > 0).then_some(time.as_secs_f64() * 1000.0));
+        }
+    }
+    let rows = contenders.iter().map(|contender| contender.name()).zip(times.into_iter().map(median));
+    table("Start to first poll (bare Codex: to an open thread)", "ms", rows);
+}
