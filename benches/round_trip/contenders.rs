@@ -119,7 +119,8 @@ pub struct Ours {
 
 impl Ours {
     pub fn new(interface: Interface) -> Self {
-        let (chat, mut bridge) = (Telegram::default(), scratch());
+        // The strict fake's own checks would be timed too.
+        let (chat, mut bridge) = (Telegram::lenient(), scratch());
         bridge.set("bridge.mode", "full").add_settings(&chat.settings());
         if interface == Interface::Webhook {
             bridge.set("telegram.webhook_secret", WEBHOOK_SECRET).set("telegram.webhook_url", "https://example.com/");

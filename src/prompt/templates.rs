@@ -51,7 +51,7 @@ fn invalid(message: String) -> Problem {
 impl Answers {
     pub fn from_json(json: &str) -> Result<Self, Problem> {
         let given: BTreeMap<String, serde_json::Value> = serde_json::from_str(json)
-            .map_err(|error| invalid(format!("The answers are not a JSON object (line {}).", error.line())))?;
+            .map_err(|error| invalid(format!("The answers are not a JSON object: {error}.")))?;
         let mut answers = Self::default();
         for (name, value) in given {
             let letters = |key: &str| key.replace(['_', '-', ' '], "").to_lowercase();

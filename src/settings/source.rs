@@ -83,7 +83,7 @@ fn syntax_error(text: &str, error: &ConfigError) -> Problem {
     Problem::new(
         "invalid_settings",
         format!("config.toml is not valid TOML{}.", detail.unwrap_or_else(|| ": a number is out of range".into())),
-        "Correct it; text goes between straight quotes.",
+        "Correct it; text goes between straight quotes, and a space copied from a web page may be a no-break one.",
     )
 }
 

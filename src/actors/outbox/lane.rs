@@ -27,21 +27,19 @@ impl Lane {
         let parts = self.parts.clone();
         let _busy = parts.health.busy();
         let Some(transport) = parts.transport(&self.conversation) else { return self.give_up().await };
-        while self.last_call.borrow().is_none_or(|last_call| Instant::now() < last_call) {
-            let (conversation, limits) = (self.conversation.clone(), transport.capabilities);
-            let wait = match parts.store.transact(move |db| db.begin_attempt(&conversation, limits)).await {
-                Ok(NextAttempt::Nothing) => return,
-                Ok(NextAttempt::NotBefore(wait)) => wait,
-                Ok(NextAttempt::Ready(attempt)) => {
-                    self.record(transport, &attempt, self.send(transport, &attempt).await).await;
+        let mut made = None;
+        loop {
+            let wait = match self.advance(transport, made.take()).await {
+                NextAttempt::Nothing => return,
+                NextAttempt::NotBefore(wait) => wait,
+                NextAttempt::Ready(attempt) => {
+                    made = Some((self.send(transport, &attempt).await, attempt));
                     continue;
                 }
-                Ok(NextAttempt::CutShort(attempt)) => {
-                    self.record(transport, &attempt, self.settle(transport, &attempt, SendOutcome::cut_short()).await)
-                        .await;
+                NextAttempt::CutShort(attempt) => {
+                    made = Some((self.settle(transport, &attempt, SendOutcome::cut_short()).await, attempt));
                     continue;
                 }
-                Err(_) => STORE_RETRY,
             };
             if timeout(wait, self.last_call.wait_for(Option::is_some)).await.is_ok() {
                 return;
@@ -79,18 +77,26 @@ impl Lane {
         outcome
     }
 
-    /// Only this future knows the outcome, so it waits for the store instead of letting go.
-    async fn record(&self, transport: &TransportLink, attempt: &Attempt, outcome: SendOutcome) {
-        let finished = loop {
-            let (attempt, outcome, limits) = (attempt.clone(), outcome.clone(), transport.capabilities);
-            match self.parts.store.transact(move |db| db.finish_attempt(&attempt, &outcome, limits)).await {
-                Ok(finished) => break finished,
-                Err(_) => sleep(STORE_RETRY).await,
+    /// Records the call just made and begins the next, in one commit. Only this future knows the
+    /// outcome, so it waits for the store instead of letting go.
+    async fn advance(&self, transport: &TransportLink, made: Option<(SendOutcome, Attempt)>) -> NextAttempt {
+        loop {
+            let is_open = self.last_call.borrow().is_none_or(|last_call| Instant::now() < last_call);
+            let (conversation, limits, outcome) = (self.conversation.clone(), transport.capabilities, made.clone());
+            let committing = self.parts.store.transact(move |db| {
+                let finished =
+                    outcome.map(|(outcome, attempt)| db.finish_attempt(&attempt, &outcome, limits)).transpose()?;
+                Ok((finished, if is_open { db.begin_attempt(&conversation, limits)? } else { NextAttempt::Nothing }))
+            });
+            let Ok((finished, next)) = committing.await else {
+                sleep(STORE_RETRY).await;
+                continue;
+            };
+            if let Some(answer) = finished.flatten().filter(|reply| reply.kind == ReplyKind::Answer) {
+                fault::point("outbox.recorded");
+                self.parts.media.do_send(AnswerSent { conversation: answer.conversation, markdown: answer.text });
             }
-        };
-        fault::point("outbox.recorded");
-        if let Some(answer) = finished.filter(|reply| reply.kind == ReplyKind::Answer) {
-            self.parts.media.do_send(AnswerSent { conversation: answer.conversation, markdown: answer.text });
+            return next;
         }
     }
 

@@ -114,7 +114,7 @@ fn serve(port: u16, state: &Arc<Observed<State>>) -> Server {
 }
 
 impl Telegram {
-    /// For another program than ours, whose calls are not ours to judge.
+    /// Takes any call unchecked, for timing.
     pub fn lenient() -> Self {
         let telegram = Self::default();
         telegram.state.change(|state| state.is_lenient = true);

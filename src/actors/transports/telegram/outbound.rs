@@ -53,7 +53,7 @@ impl Bot {
         buttons: Option<&ApprovalCode>,
     ) -> Result<Value, ApiError> {
         params["text"] = json!(body.text);
-        params["entities"] = body.spans.iter().map(|span| entity(&body.text, span)).collect();
+        params["entities"] = entities(body);
         // A preview would make Telegram fetch an address that the model wrote.
         params["link_preview_options"] = json!({ "is_disabled": true });
         if let Some(code) = buttons {
@@ -90,8 +90,20 @@ impl Bot {
     }
 }
 
-fn entity(text: &str, Span { range, style }: &Span) -> Value {
-    let mut entity = match style {
+fn entities(StyledText { text, spans }: &StyledText) -> Value {
+    let (mut counted, mut offset) = (0, 0);
+    let place = |Span { range, style }: &Span| {
+        offset += text[counted..range.start].encode_utf16().count();
+        counted = range.start;
+        let mut entity = entity(style);
+        (entity["offset"], entity["length"]) = (json!(offset), json!(text[range.clone()].encode_utf16().count()));
+        entity
+    };
+    spans.iter().map(place).collect()
+}
+
+fn entity(style: &Style) -> Value {
+    match style {
         Style::Bold => json!({ "type": "bold" }),
         Style::Italic => json!({ "type": "italic" }),
         Style::Strikethrough => json!({ "type": "strikethrough" }),
@@ -100,8 +112,5 @@ fn entity(text: &str, Span { range, style }: &Span) -> Value {
         Style::Code => json!({ "type": "code" }),
         Style::CodeBlock { language: Some(language) } => json!({ "type": "pre", "language": language }),
         Style::CodeBlock { language: None } => json!({ "type": "pre" }),
-    };
-    entity["offset"] = json!(text[..range.start].encode_utf16().count());
-    entity["length"] = json!(text[range.clone()].encode_utf16().count());
-    entity
+    }
 }
