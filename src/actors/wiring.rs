@@ -17,7 +17,8 @@ use super::review::Review;
 use super::session::{Session, SessionParts};
 use super::store::{self, Store};
 use super::supervision::supervise;
-use super::transports::{self, Surroundings, TransportLink};
+use super::transports::bluebubbles::BlueBubbles;
+use super::transports::{self, Surroundings, TransportLink, Transports};
 use crate::codex;
 use crate::media::{Folders, Previewer, Transcriber};
 use crate::model::problem::Problem;
@@ -35,6 +36,7 @@ pub struct Addresses {
     pub media: Addr<Media>,
     pub review: Addr<Review>,
     pub transports: Vec<TransportLink>,
+    pub bluebubbles: Option<Addr<BlueBubbles>>,
     /// In the order in which a message travels.
     pub monitored: Vec<Monitored>,
 }
@@ -63,8 +65,15 @@ impl Service {
         let (inbox, session) = (inbox_context.address(), session_context.address());
         let (review, outbox) = (review_context.address(), outbox_context.address());
 
-        let surroundings = Surroundings { mode, inbox: inbox.clone().recipient(), health: &health };
-        let transports = transports::start_all(&settings.transports, &surroundings)?;
+        let surroundings = Surroundings {
+            mode,
+            inbox: inbox.clone().recipient(),
+            media: (&media).into(),
+            store: &store,
+            secrets,
+            health: &health,
+        };
+        let Transports { links: transports, bluebubbles } = transports::start_all(&settings.transports, &surroundings)?;
         let mut monitored: Vec<Monitored> = transports.iter().map(|link| link.monitored.clone()).collect();
         monitored.extend([
             Monitored { health: health("inbox"), mailbox: inbox.clone().recipient() },
@@ -138,7 +147,11 @@ impl Service {
 
         let mut drain_order: Vec<Recipient<Drain>> = transports.iter().map(|link| link.drain.clone()).collect();
         drain_order.extend([inbox.clone().recipient(), session.recipient(), outbox.recipient()]);
-        Ok(Self { addresses: Addresses { mode, inbox, media, review, transports, monitored }, drain_order, fatal })
+        Ok(Self {
+            addresses: Addresses { mode, inbox, media, review, transports, bluebubbles, monitored },
+            drain_order,
+            fatal,
+        })
     }
 
     /// Resolves when an actor keeps panicking, so that a service manager can start afresh.

@@ -21,9 +21,10 @@ impl ResponseError for Problem {
             "unauthorized" => StatusCode::UNAUTHORIZED,
             "wrong_host" => StatusCode::FORBIDDEN,
             "not_found" => StatusCode::NOT_FOUND,
-            "wrong_state" | "stale_approval" => StatusCode::CONFLICT,
+            "wrong_state" | "stale_approval" | "chat_changed" => StatusCode::CONFLICT,
             "too_large" => StatusCode::PAYLOAD_TOO_LARGE,
             "queue_full" | "usage_limit" | "rate_limited" => StatusCode::TOO_MANY_REQUESTS,
+            "private_api_missing" | "not_supported" => StatusCode::NOT_IMPLEMENTED,
             _ => StatusCode::SERVICE_UNAVAILABLE,
         }
     }

@@ -1,5 +1,6 @@
 //! HTTP on loopback. Handlers turn a request into an actor's message and back, and decide nothing.
 
+mod bluebubbles;
 mod error;
 mod guard;
 mod health;
@@ -34,6 +35,7 @@ pub fn serve(listener: TcpListener, addresses: Addresses, token: SecretString) -
                 web::scope("")
                     .configure(health::routes)
                     .configure(operator::routes)
+                    .configure(bluebubbles::routes)
                     .wrap(from_fn(guard::require_token)),
             )
             .wrap(error::as_json())

@@ -21,7 +21,8 @@ async fn receive(
     let transport =
         found.ok_or_else(|| Problem::new("not_found", "That transport is off.", "Add its section to config.toml."))?;
     let body = read_body(payload, MAX_BODY_BYTES).await?;
-    transport.webhook.send(Webhook { headers: request.headers().clone(), body }).await??;
+    let (headers, query) = (request.headers().clone(), request.query_string().to_owned());
+    transport.webhook.send(Webhook { headers, query, body }).await??;
     // Telegram would execute a method named in the body.
     Ok(HttpResponse::Ok().finish())
 }

@@ -2,6 +2,7 @@
 
 mod approvals;
 mod authority;
+mod bluebubbles;
 mod codex;
 mod crashes;
 mod delivery;

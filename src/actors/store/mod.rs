@@ -1,6 +1,7 @@
 //! The store actor: one SQLite connection on its own thread, and one transaction per message.
 
 mod approvals;
+mod chat_log;
 mod columns;
 mod delivery;
 mod messages;
@@ -13,6 +14,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Mutex;
 
 use actix::{Actor, Addr, Handler, Message, SyncArbiter, SyncContext};
+pub use chat_log::{RecordedSend, SeenMessage};
 pub use delivery::{Attempt, ChunkBody, NextAttempt};
 use jiff::Timestamp;
 pub use messages::MessageRecord;

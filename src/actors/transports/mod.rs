@@ -1,19 +1,24 @@
 //! What every transport actor accepts. A transport authenticates, parses, binds and sends one
 //! chunk; retries, splitting, joining, commands and approvals are shared.
 
+pub mod bluebubbles;
+mod receiving;
 mod telegram;
 
 use std::path::PathBuf;
 
-use actix::{AsyncContext, Context, Handler, Message, Recipient, Supervised};
+use actix::{Addr, AsyncContext, Context, Handler, Message, Recipient, Supervised};
 use actix_web::http::header::HeaderMap;
 use actix_web::web::Bytes;
 use jiff::Timestamp;
 use secrecy::{ExposeSecret, SecretString};
 use subtle::ConstantTimeEq;
 
+use self::bluebubbles::BlueBubbles;
 use super::health::{Health, Monitored};
 use super::inbox::Admit;
+use super::media::{Download, LoadManaged, Media, Transcribe};
+use super::store::Store;
 use super::supervision::{Ping, supervise};
 use super::{Drain, answers_with};
 use crate::model::delivery::SendOutcome;
@@ -22,6 +27,7 @@ use crate::model::media::{FetchError, LoadedFile};
 use crate::model::message::Conversation;
 use crate::model::problem::Problem;
 use crate::model::reply::{Capabilities, Mode, StyledText};
+use crate::settings::Secrets;
 use crate::settings::transports::TransportSettings;
 
 /// Make exactly one call to the provider, within a deadline, and say how it ended.
@@ -83,6 +89,8 @@ impl Message for Gesture {
 /// A request to `/webhook/<name>`, not yet authenticated. `Ok` acknowledges it.
 pub struct Webhook {
     pub headers: HeaderMap,
+    /// Still encoded. It may hold a secret.
+    pub query: String,
     pub body: Bytes,
 }
 
@@ -107,42 +115,87 @@ impl TransportLink {
     }
 }
 
+/// The media actor, for a transport that has operator routes of its own.
+#[derive(Clone)]
+pub struct MediaLink {
+    download: Recipient<Download>,
+    load: Recipient<LoadManaged>,
+    transcribe: Recipient<Transcribe>,
+}
+
+impl From<&Addr<Media>> for MediaLink {
+    fn from(media: &Addr<Media>) -> Self {
+        Self {
+            download: media.clone().recipient(),
+            load: media.clone().recipient(),
+            transcribe: media.clone().recipient(),
+        }
+    }
+}
+
 /// What the rest of the service offers a transport.
 pub struct Surroundings<'a> {
     pub mode: Mode,
     pub inbox: Recipient<Admit>,
+    pub media: MediaLink,
+    pub store: &'a Store,
+    pub secrets: &'a Secrets,
     pub health: &'a dyn Fn(&'static str) -> Health,
 }
 
-pub fn start_all(settings: &TransportSettings, around: &Surroundings<'_>) -> Result<Vec<TransportLink>, Problem> {
-    let mut links = Vec::new();
+#[derive(Default)]
+pub struct Transports {
+    pub links: Vec<TransportLink>,
+    /// For its operator routes.
+    pub bluebubbles: Option<Addr<BlueBubbles>>,
+}
+
+pub fn start_all(settings: &TransportSettings, around: &Surroundings<'_>) -> Result<Transports, Problem> {
+    let mut transports = Transports::default();
+    if let Some(settings) = &settings.bluebubbles {
+        let health = (around.health)(bluebubbles::NAME);
+        let transport = BlueBubbles::new(settings, around, health.clone())?;
+        transports.bluebubbles = Some(transports.start(transport, bluebubbles::CAPABILITIES, health));
+    }
     if let Some(settings) = &settings.telegram {
         let health = (around.health)(telegram::NAME);
         let transport = telegram::Telegram::new(settings, around.mode, around.inbox.clone(), health.clone())?;
-        links.push(start(transport, telegram::CAPABILITIES, health));
+        transports.start(transport, telegram::CAPABILITIES, health);
     }
-    Ok(links)
+    Ok(transports)
 }
 
-fn start<T>(transport: T, capabilities: Capabilities, health: Health) -> TransportLink
-where
-    T: Supervised<Context = Context<T>>,
-    T: Handler<SendChunk> + Handler<FindSent> + Handler<FetchFile>,
-    T: Handler<Gesture> + Handler<Webhook> + Handler<Drain> + Handler<Ping>,
-{
-    let context = Context::<T>::new();
-    let address = context.address();
-    supervise(context, transport, health.clone());
-    TransportLink {
-        capabilities,
-        send: address.clone().recipient(),
-        find: address.clone().recipient(),
-        fetch: address.clone().recipient(),
-        gesture: address.clone().recipient(),
-        webhook: address.clone().recipient(),
-        drain: address.clone().recipient(),
-        monitored: Monitored { health, mailbox: address.recipient() },
+impl Transports {
+    fn start<T>(&mut self, transport: T, capabilities: Capabilities, health: Health) -> Addr<T>
+    where
+        T: Supervised<Context = Context<T>>,
+        T: Handler<SendChunk> + Handler<FindSent> + Handler<FetchFile>,
+        T: Handler<Gesture> + Handler<Webhook> + Handler<Drain> + Handler<Ping>,
+    {
+        let context = Context::<T>::new();
+        let address = context.address();
+        supervise(context, transport, health.clone());
+        self.links.push(TransportLink {
+            capabilities,
+            send: address.clone().recipient(),
+            find: address.clone().recipient(),
+            fetch: address.clone().recipient(),
+            gesture: address.clone().recipient(),
+            webhook: address.clone().recipient(),
+            drain: address.clone().recipient(),
+            monitored: Monitored { health, mailbox: address.clone().recipient() },
+        });
+        address
     }
+}
+
+/// A transport's health follows its last send.
+fn report_send(health: &Health, outcome: SendOutcome) -> SendOutcome {
+    match outcome.problem() {
+        Some(problem) => health.report("sending", problem),
+        None => health.clear("sending"),
+    }
+    outcome
 }
 
 /// Compares in constant time.

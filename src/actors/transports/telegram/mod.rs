@@ -118,7 +118,7 @@ impl Handler<Gesture> for Telegram {
 impl Handler<Webhook> for Telegram {
     type Result = ResponseActFuture<Self, Result<(), Problem>>;
 
-    fn handle(&mut self, Webhook { headers, body }: Webhook, _: &mut Self::Context) -> Self::Result {
+    fn handle(&mut self, Webhook { headers, body, .. }: Webhook, _: &mut Self::Context) -> Self::Result {
         let bot = self.bot.clone();
         respond(async move {
             let Some(secret) = &bot.settings.webhook_secret else {

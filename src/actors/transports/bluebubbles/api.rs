@@ -1,0 +1,165 @@
+//! Calls to the server's REST API, and what its errors mean.
+
+use std::path::Path;
+use std::time::Duration;
+
+use awc::{ClientRequest, SendClientRequest};
+use jiff::Timestamp;
+use secrecy::{ExposeSecret, SecretString};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use super::record::Record;
+use crate::model::delivery::SendOutcome;
+use crate::model::media::FetchError;
+use crate::model::problem::Problem;
+use crate::net::{self, CallError};
+use crate::render::excerpt;
+use crate::settings::Secrets;
+use crate::settings::transports::{BlueBubblesSettings, percent_encoded};
+
+/// For a call that does not wait for Messages.
+pub const CALL_DEADLINE: Duration = Duration::from_secs(20);
+pub const PAGE_LENGTH: usize = 100;
+
+pub struct Api {
+    client: awc::Client,
+    base: String,
+    password: SecretString,
+    secrets: Secrets,
+}
+
+#[derive(Debug)]
+pub enum ApiError {
+    Call(CallError),
+    /// After a 5xx, the call may still have taken effect.
+    Answered {
+        status: u16,
+        reason: String,
+    },
+}
+
+pub struct Page {
+    pub records: Vec<Record>,
+    pub is_last: bool,
+}
+
+impl Api {
+    pub fn new(settings: &BlueBubblesSettings, secrets: &Secrets) -> Result<Self, Problem> {
+        let base = format!("{}/api/v1", settings.api_base);
+        Ok(Self { client: net::client()?, base, password: settings.password.clone(), secrets: secrets.clone() })
+    }
+
+    /// The server takes its password nowhere but in the query.
+    fn url(&self, path: &[&str]) -> String {
+        let path: Vec<String> = path.iter().map(|segment| percent_encoded(segment)).collect();
+        format!("{}/{}?password={}", self.base, path.join("/"), percent_encoded(self.password.expose_secret()))
+    }
+
+    pub fn post(&self, path: &[&str]) -> ClientRequest {
+        self.client.post(self.url(path))
+    }
+
+    /// The `data` of the answer.
+    pub async fn finish<T: DeserializeOwned>(
+        &self,
+        request: SendClientRequest,
+        deadline: Duration,
+    ) -> Result<T, ApiError> {
+        #[derive(Deserialize)]
+        struct Success<T> {
+            data: T,
+        }
+        let response = net::finish(request, deadline).await.map_err(ApiError::Call)?;
+        if !response.status.is_success() {
+            let failure: Value = serde_json::from_slice(&response.body).unwrap_or_default();
+            let reason = failure["error"]["message"].as_str().or(failure["message"].as_str()).unwrap_or("no reason");
+            let reason = excerpt(self.secrets.mask(reason).trim_end_matches('.'));
+            return Err(ApiError::Answered { status: response.status.as_u16(), reason });
+        }
+        let unusable = |_| ApiError::Call(CallError::Uncertain("its answer cannot be read".to_owned()));
+        serde_json::from_slice(&response.body).map(|Success { data }| data).map_err(unusable)
+    }
+
+    pub async fn has_chat(&self, guid: &str) -> Result<bool, ApiError> {
+        match self.finish::<Box<RawValue>>(self.client.get(self.url(&["chat", guid])).send(), CALL_DEADLINE).await {
+            Err(ApiError::Answered { status: 404, .. }) => Ok(false),
+            found => found.map(|_| true),
+        }
+    }
+
+    pub async fn has_private_api(&self) -> Result<bool, ApiError> {
+        let info: Value = self.finish(self.client.get(self.url(&["server", "info"])).send(), CALL_DEADLINE).await?;
+        Ok(info["private_api"] == true && info["helper_connected"] == true)
+    }
+
+    pub async fn message(&self, guid: &str, deadline: Duration) -> Result<Record, ApiError> {
+        let url = self.url(&["message", guid]) + "&with=attachment";
+        self.finish(self.client.get(url).send(), deadline).await
+    }
+
+    /// A chat's messages dated `after` or later, oldest first.
+    pub async fn messages(&self, chat_guid: &str, after: Timestamp, page: usize) -> Result<Page, ApiError> {
+        let query = json!({
+            "chatGuid": chat_guid,
+            "after": after.as_millisecond(),
+            "sort": "ASC",
+            "limit": PAGE_LENGTH,
+            "offset": page * PAGE_LENGTH,
+            "with": ["chat", "attachment"],
+        });
+        let request = self.post(&["message", "query"]).send_json(&query);
+        // Each is parsed alone, so that an odd one cannot block the rest.
+        let items: Vec<Box<RawValue>> = self.finish(request, CALL_DEADLINE).await?;
+        let records = items.iter().filter_map(|item| serde_json::from_str(item.get()).ok()).collect();
+        Ok(Page { records, is_last: items.len() < PAGE_LENGTH })
+    }
+
+    /// The server turns HEIC into JPEG and CAF into common audio on the way.
+    pub async fn download(&self, guid: &str, into: &Path) -> Result<(), FetchError> {
+        net::download(self.client.get(self.url(&["attachment", guid, "download"])).send(), into).await
+    }
+}
+
+impl ApiError {
+    pub fn send_outcome(self) -> SendOutcome {
+        match self {
+            Self::Call(CallError::Uncertain(_)) | Self::Answered { status: 500.., .. } => {
+                SendOutcome::Uncertain(self.into())
+            }
+            // A reply outlasts a wrong password, and goes out once that is mended.
+            Self::Call(CallError::NotSent(_)) | Self::Answered { status: 401 | 429, .. } => {
+                SendOutcome::NotSent { problem: self.into(), retry_after: None }
+            }
+            Self::Answered { .. } => SendOutcome::Refused(self.into()),
+        }
+    }
+}
+
+impl From<ApiError> for Problem {
+    fn from(error: ApiError) -> Self {
+        match error {
+            ApiError::Call(CallError::NotSent(cause)) => Self::new(
+                "unreachable",
+                format!("BlueBubbles cannot be reached: {cause}."),
+                "Start BlueBubbles Server, or correct `bluebubbles.api_base`.",
+            ),
+            ApiError::Call(CallError::Uncertain(cause)) => Self::new(
+                "no_answer",
+                format!("A call to BlueBubbles failed: {cause}."),
+                "Restart BlueBubbles Server if this lasts.",
+            ),
+            ApiError::Answered { status, reason } => {
+                let (code, fix) = match status {
+                    401 => ("bad_password", "Put the server's password in `bluebubbles.password`, and restart."),
+                    429 => ("rate_limited", "This usually passes by itself."),
+                    500.. => ("server_error", "Check that Messages is signed in, and read BlueBubbles Server's log."),
+                    _ => ("refused", "Check `bluebubbles.api_base`, and read BlueBubbles Server's log."),
+                };
+                Self::new(code, format!("BlueBubbles answered {status}: {reason}."), fix)
+            }
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! Messages in: by webhook for speed, and by query because the server never posts twice.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use secrecy::SecretString;
+use serde::Deserialize;
+use tokio::time::{Instant, sleep_until};
+use url::form_urlencoded;
+
+use super::Chat;
+use super::api::CALL_DEADLINE;
+use super::record::{Part, Record};
+use crate::actors::inbox::Admit;
+use crate::actors::transports::receiving::keep_receiving;
+use crate::actors::transports::{Webhook, is_secret};
+use crate::fault;
+use crate::model::message::{Body, Inbound, QuoteSource, Quoted};
+use crate::model::problem::Problem;
+
+const SECRET_HEADER: &str = "x-bridge-webhook-token";
+/// A message that reaches the Mac late keeps its date, so each query starts this far back.
+const OVERLAP: Duration = Duration::from_secs(30 * 60);
+/// The next round goes on from the cursor.
+const MAX_PAGES_PER_ROUND: usize = 100;
+/// When to look again at a new message, since nothing announces its late attachment. The first
+/// look falls within the joining window.
+const SECOND_LOOKS: [Duration; 4] =
+    [Duration::from_millis(700), Duration::from_secs(2), Duration::from_millis(3500), Duration::from_secs(8)];
+/// A reply goes on without its quote rather than wait longer.
+const QUOTE_DEADLINE: Duration = Duration::from_millis(300);
+
+#[derive(Deserialize)]
+struct Event {
+    #[serde(rename = "type")]
+    kind: EventKind,
+    data: Record,
+}
+
+#[derive(PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum EventKind {
+    NewMessage,
+    UpdatedMessage,
+}
+
+fn carries_secret(Webhook { headers, query, .. }: &Webhook, secret: &SecretString) -> bool {
+    // A base64 secret is often pasted into the address as it is, with `+` meaning itself.
+    let in_query = [query.clone(), query.replace('+', "%2B")].iter().any(|query| {
+        let token = form_urlencoded::parse(query.as_bytes()).find(|(name, _)| name == "token");
+        token.is_some_and(|(_, token)| is_secret(token.as_bytes(), secret))
+    });
+    in_query || headers.get(SECRET_HEADER).is_some_and(|token| is_secret(token.as_bytes(), secret))
+}
+
+impl Chat {
+    /// Returns once the owner's message is on disk, with its GUID if it is new. Any other event is
+    /// dropped without an answer.
+    pub async fn receive(&self, webhook: &Webhook) -> Result<Option<String>, Problem> {
+        if !carries_secret(webhook, &self.settings.webhook_secret) {
+            let fix = "End the webhook's address with `?token=` and the value of `bluebubbles.webhook_secret`.";
+            return Err(Problem::new("unauthorized", "The webhook secret is missing or wrong.", fix));
+        }
+        let Ok(Event { kind, data: record }) = serde_json::from_slice(&webhook.body) else { return Ok(None) };
+        let is_new = kind == EventKind::NewMessage;
+        let is_owners = record.is_owners(&self.settings);
+        let chat_guid = record.bound_chat(&self.settings);
+        if chat_guid.is_none() && !record.names_no_chat() {
+            log::debug!("bluebubbles: ignored a message that is not in the bound chat");
+            return Ok(None);
+        }
+        // Only the chat's own list can place a message that names no chat, or an update to an unknown one.
+        let is_placed = (is_new && chat_guid.is_some()) || self.has_seen_message(&record.guid).await?;
+        if !is_placed {
+            if is_owners {
+                self.nudge.notify_one();
+            }
+            return Ok(None);
+        }
+        if let Some(guid) = chat_guid.filter(|_| is_new) {
+            self.guid.replace(Some(guid.to_owned()));
+        }
+        let messages = self.sift(std::slice::from_ref(&record)).await?;
+        self.admit(messages).await?;
+        Ok((is_new && is_owners).then_some(record.guid))
+    }
+
+    /// Whatever this misses, the next catching up finds.
+    pub async fn watch_for_attachments(self: Rc<Self>, guid: String) {
+        let began = Instant::now();
+        for after in SECOND_LOOKS {
+            sleep_until(began + after).await;
+            let look = async {
+                let record = self.api.message(&guid, CALL_DEADLINE).await?;
+                self.admit(self.sift(&[record]).await?).await
+            };
+            if let Err(problem) = look.await {
+                log::debug!("bluebubbles: no second look at a message: {}", problem.message);
+            }
+        }
+    }
+
+    pub async fn keep_catching_up(self: Rc<Self>) {
+        keep_receiving(&self.health, &self.nudge, async || {
+            // The server may come back from an outage on a newer macOS, with the chat renamed.
+            self.catch_up().await.inspect_err(|_| drop(self.guid.take()))?;
+            Ok(self.settings.poll_interval)
+        })
+        .await;
+    }
+
+    async fn catch_up(&self) -> Result<(), Problem> {
+        let account = self.account.clone();
+        // This also records the first start, even if the server cannot be reached yet.
+        let position = self.store.transact(move |db| {
+            let first_start = db.account(&account)?.first_start;
+            let newest = db.cursor(&account)?.and_then(|cursor| cursor.parse().ok()).unwrap_or(first_start);
+            db.prune_chat_log(&account, newest).map(|()| (first_start, newest))
+        });
+        let (first_start, mut newest): (Timestamp, Timestamp) = position.await?;
+        let after = first_start.max(newest - OVERLAP);
+        let guid = self.find_guid().await?;
+        for number in 0..MAX_PAGES_PER_ROUND {
+            let mut page = self.api.messages(&guid, after, number).await?;
+            page.records.retain(|record| record.bound_chat(&self.settings).is_some());
+            // A date in the future must not make the cursor skip what comes before it.
+            newest = page.records.iter().map(Record::sent_at).fold(newest, Ord::max).min(Timestamp::now());
+            let messages = self.sift(&page.records).await?;
+            let cursor = Some(newest.to_string());
+            self.inbox
+                .send(Admit { account: self.account.clone(), messages, caught_up: page.is_last, cursor })
+                .await??;
+            if page.is_last {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Notes messages of the bound chat as seen, and returns what is new, the owner's, and no echo.
+    async fn sift(&self, records: &[Record]) -> Result<Vec<Inbound>, Problem> {
+        let owners = records.iter().filter(|record| record.is_owners(&self.settings));
+        let parts: Vec<Part> = owners.flat_map(|record| record.parts(Timestamp::now())).collect();
+        let either_sides = records.iter().filter(|record| record.is_ours() || record.is_owners(&self.settings));
+        let seen: Vec<_> = either_sides.map(Record::as_seen).collect();
+        let account = self.account.clone();
+        let new_parts = self.store.transact(move |db| {
+            seen.iter().try_for_each(|message| db.note_seen(&account, message))?;
+            let mut new_parts = Vec::new();
+            for part in parts {
+                let is_echo = |fingerprint| db.absorb_echo(&account, &part.key, fingerprint, part.sent_at);
+                if !db.is_known(&part.key)? && !part.fingerprint.as_deref().map_or(Ok(false), is_echo)? {
+                    new_parts.push(part);
+                }
+            }
+            Ok(new_parts)
+        });
+        let mut messages = Vec::new();
+        for Part { key, sent_at, mut content, replies_to, .. } in new_parts.await? {
+            content.quoted.extend(self.quote(replies_to).await);
+            let conversation = self.conversation();
+            messages.push(Inbound { key, conversation, sent_at: Some(sent_at), body: Body::Written(content) });
+        }
+        Ok(messages)
+    }
+
+    async fn quote(&self, guid: Option<String>) -> Option<Quoted> {
+        let text = self.api.message(&guid?, QUOTE_DEADLINE).await.ok()?.words();
+        (!text.is_empty()).then_some(Quoted { source: QuoteSource::RepliedTo, text })
+    }
+
+    async fn admit(&self, messages: Vec<Inbound>) -> Result<(), Problem> {
+        if !messages.is_empty() {
+            self.inbox
+                .send(Admit { account: self.account.clone(), messages, caught_up: false, cursor: None })
+                .await??;
+            fault::point("transport.admitted");
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,204 @@
+//! The BlueBubbles transport actor: iMessage through a BlueBubbles Server on a Mac.
+
+mod api;
+mod inbound;
+mod operator;
+mod outbound;
+mod record;
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use actix::{
+    Actor, ActorFutureExt, AsyncContext, Context, Handler, Recipient, ResponseActFuture, SpawnHandle, WrapFuture, fut,
+};
+use tokio::sync::Notify;
+
+use self::api::Api;
+pub use self::operator::{Action, ListSeen, Operate, Outcome};
+use super::{FetchFile, FindSent, Gesture, MediaLink, SendChunk, Surroundings, Webhook, report_send};
+use crate::actors::health::Health;
+use crate::actors::inbox::Admit;
+use crate::actors::store::{SeenMessage, Store};
+use crate::actors::supervision::supervised;
+use crate::actors::{Drain, respond};
+use crate::model::delivery::SendOutcome;
+use crate::model::media::FetchError;
+use crate::model::message::Conversation;
+use crate::model::problem::Problem;
+use crate::model::reply::{Capabilities, Mode};
+use crate::settings::Secrets;
+use crate::settings::transports::BlueBubblesSettings;
+
+pub(super) const NAME: &str = "bluebubbles";
+/// The server states no limit. This one keeps a bubble readable and its AppleScript short.
+pub(super) const CAPABILITIES: Capabilities = Capabilities { max_chunk_length: 4000, max_spans: 0 };
+
+pub struct BlueBubbles {
+    chat: Rc<Chat>,
+    catching_up: Option<SpawnHandle>,
+}
+
+/// The bound chat.
+struct Chat {
+    api: Api,
+    settings: BlueBubblesSettings,
+    /// Names the binding in the store, so that nothing seen under one counts under the next.
+    account: String,
+    /// As the server last spelled it.
+    guid: RefCell<Option<String>>,
+    /// Brings the next catching up forward.
+    nudge: Notify,
+    mode: Mode,
+    inbox: Recipient<Admit>,
+    media: MediaLink,
+    store: Store,
+    secrets: Secrets,
+    health: Health,
+}
+
+impl Chat {
+    fn conversation(&self) -> Conversation {
+        Conversation { transport: NAME.to_owned(), address: self.settings.chat.address.clone() }
+    }
+
+    /// The GUID to send to: the server confirms a send only under its own spelling.
+    async fn guid(&self) -> Result<String, Problem> {
+        let known = self.guid.borrow().clone();
+        match known {
+            Some(guid) => Ok(guid),
+            None => self.find_guid().await,
+        }
+    }
+
+    /// Asks the server, about the last known spelling first.
+    async fn find_guid(&self) -> Result<String, Problem> {
+        let known = self.guid.borrow().clone();
+        let others = self.settings.chat.guids().into_iter().rev().filter(|guid| Some(guid) != known.as_ref());
+        for guid in known.clone().into_iter().chain(others) {
+            if self.api.has_chat(&guid).await? {
+                self.guid.replace(Some(guid.clone()));
+                return Ok(guid);
+            }
+        }
+        let fix = "Send a first message in that chat, or correct `bluebubbles.chat_guid`.";
+        Err(Problem::new("chat_missing", "BlueBubbles does not have the bound chat.", fix))
+    }
+
+    async fn has_seen_message(&self, guid: &str) -> Result<bool, Problem> {
+        let (account, guid) = (self.account.clone(), guid.to_owned());
+        self.store.transact(move |db| db.has_seen_message(&account, &guid)).await
+    }
+}
+
+impl BlueBubbles {
+    pub(super) fn new(
+        settings: &BlueBubblesSettings,
+        around: &Surroundings<'_>,
+        health: Health,
+    ) -> Result<Self, Problem> {
+        let chat = Chat {
+            api: Api::new(settings, around.secrets)?,
+            settings: settings.clone(),
+            account: format!("{NAME}:{}:{}", settings.chat.address, settings.owner_handle),
+            guid: RefCell::default(),
+            nudge: Notify::new(),
+            mode: around.mode,
+            inbox: around.inbox.clone(),
+            media: around.media.clone(),
+            store: around.store.clone(),
+            secrets: around.secrets.clone(),
+            health,
+        };
+        Ok(Self { chat: Rc::new(chat), catching_up: None })
+    }
+
+    fn work<T: 'static>(&self, work: impl AsyncFnOnce(&Chat) -> T + 'static) -> ResponseActFuture<Self, T> {
+        let chat = self.chat.clone();
+        respond(async move {
+            let _busy = chat.health.busy();
+            work(&chat).await
+        })
+    }
+}
+
+impl Actor for BlueBubbles {
+    type Context = Context<Self>;
+
+    fn started(&mut self, context: &mut Self::Context) {
+        self.catching_up = Some(context.spawn(fut::wrap_future(self.chat.clone().keep_catching_up())));
+    }
+}
+
+supervised!(BlueBubbles);
+
+impl Handler<Webhook> for BlueBubbles {
+    type Result = ResponseActFuture<Self, Result<(), Problem>>;
+
+    fn handle(&mut self, webhook: Webhook, _: &mut Self::Context) -> Self::Result {
+        let receiving = self.work(async move |chat| chat.receive(&webhook).await);
+        Box::pin(receiving.map(|new_message, actor, context| {
+            if let Some(guid) = new_message? {
+                context.spawn(actor.chat.clone().watch_for_attachments(guid).into_actor(actor));
+            }
+            Ok(())
+        }))
+    }
+}
+
+impl Handler<SendChunk> for BlueBubbles {
+    type Result = ResponseActFuture<Self, SendOutcome>;
+
+    fn handle(&mut self, chunk: SendChunk, _: &mut Self::Context) -> Self::Result {
+        self.work(async move |chat| report_send(&chat.health, chat.send_chunk(&chunk).await))
+    }
+}
+
+impl Handler<FindSent> for BlueBubbles {
+    type Result = ResponseActFuture<Self, Option<String>>;
+
+    fn handle(&mut self, search: FindSent, _: &mut Self::Context) -> Self::Result {
+        self.work(async move |chat| chat.find_chunk(&search).await.inspect(|_| chat.health.clear("sending")))
+    }
+}
+
+impl Handler<FetchFile> for BlueBubbles {
+    type Result = ResponseActFuture<Self, Result<(), FetchError>>;
+
+    fn handle(&mut self, FetchFile { file_id, into }: FetchFile, _: &mut Self::Context) -> Self::Result {
+        self.work(async move |chat| chat.api.download(&file_id, &into).await)
+    }
+}
+
+impl Handler<Gesture> for BlueBubbles {
+    type Result = ();
+
+    /// iMessage has no buttons, and the server can start the typing mark but not end it.
+    fn handle(&mut self, _: Gesture, _: &mut Self::Context) {}
+}
+
+impl Handler<Operate> for BlueBubbles {
+    type Result = ResponseActFuture<Self, Result<Outcome, Problem>>;
+
+    fn handle(&mut self, request: Operate, _: &mut Self::Context) -> Self::Result {
+        self.work(async move |chat| chat.operate(request).await)
+    }
+}
+
+impl Handler<ListSeen> for BlueBubbles {
+    type Result = ResponseActFuture<Self, Result<Vec<SeenMessage>, Problem>>;
+
+    fn handle(&mut self, _: ListSeen, _: &mut Self::Context) -> Self::Result {
+        self.work(async |chat| chat.list_seen().await)
+    }
+}
+
+impl Handler<Drain> for BlueBubbles {
+    type Result = ();
+
+    fn handle(&mut self, _: Drain, context: &mut Self::Context) {
+        if let Some(catching_up) = self.catching_up.take() {
+            context.cancel_future(catching_up);
+        }
+    }
+}
