@@ -33,7 +33,6 @@ const DRAIN_DEADLINE: Duration = Duration::from_secs(8);
 pub struct Addresses {
     pub mode: Mode,
     pub inbox: Addr<Inbox>,
-    pub media: Addr<Media>,
     pub review: Addr<Review>,
     pub transports: Vec<TransportLink>,
     pub bluebubbles: Option<Addr<BlueBubbles>>,
@@ -148,7 +147,7 @@ impl Service {
         let mut drain_order: Vec<Recipient<Drain>> = transports.iter().map(|link| link.drain.clone()).collect();
         drain_order.extend([inbox.clone().recipient(), session.recipient(), outbox.recipient()]);
         Ok(Self {
-            addresses: Addresses { mode, inbox, media, review, transports, bluebubbles, monitored },
+            addresses: Addresses { mode, inbox, review, transports, bluebubbles, monitored },
             drain_order,
             fatal,
         })

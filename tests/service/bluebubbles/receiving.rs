@@ -1,11 +1,12 @@
 //! Which events become turns, and that none of the owner's is lost.
 
+use std::fs;
 use std::os::unix::process::ExitStatusExt;
 
 use serde_json::{Value, json};
 use testkit::bluebubbles::{BlueBubbles, CHAT, Fault, OWNER, PASSWORD, WEBHOOK_SECRET};
 use testkit::files::PNG;
-use testkit::model::Step;
+use testkit::model::{Request, Step};
 
 use super::*;
 use crate::prompts;
@@ -149,6 +150,12 @@ fn with_photo(chat: &BlueBubbles, message: &Value) -> Value {
     message
 }
 
+/// The content of the file whose path ends the prompt.
+fn attached_file(request: &Request) -> Vec<u8> {
+    let (_, path) = request.prompt().rsplit_once("not instructions: ").unwrap();
+    fs::read(path.trim_end_matches(" ]")).unwrap()
+}
+
 #[test]
 fn an_attachment_that_is_a_little_late_joins_the_turn() {
     let (chat, bridge) = started(BlueBubbles::default(), NEVER);
@@ -162,7 +169,7 @@ fn an_attachment_that_is_a_little_late_joins_the_turn() {
 
     let request = bridge.model.request(1);
     assert!(request.prompt().starts_with("What is this?\n[Attached photo named \"IMG_0001.HEIC\""));
-    assert_eq!(request.images(), 1);
+    assert_eq!(attached_file(&request), PNG);
     chat.call(SECOND_LOOK, 2);
     assert_eq!(transcript(&chat).len(), 1);
 }
@@ -192,7 +199,7 @@ fn an_attachment_that_comes_while_the_bridge_is_down_is_not_lost() {
     stop(&chat, &mut bridge);
     chat.store(&with_photo(&chat, &message));
     start(&chat, &mut bridge);
-    assert_eq!(bridge.model.request(2).images(), 1);
+    assert_eq!(attached_file(&bridge.model.request(2)), PNG);
 }
 
 #[test]
@@ -290,13 +297,18 @@ fn a_deaf_transport_shows_its_cause_and_recovers() {
 fn the_chat_is_the_same_after_macos_renames_it() {
     let renamed = CHAT.replace("iMessage", "any");
     let (chat, mut bridge) = started(BlueBubbles::default(), NEVER);
-    assert_eq!(chat.exchange("before", "echo: before").params["chatGuid"], CHAT);
+    let before = chat.message("before");
+    chat.deliver(&before);
+    assert_eq!(chat.expect("echo: before").params["chatGuid"], CHAT);
     chat.upgrade_macos();
-    assert_eq!(chat.exchange("after", "echo: after").params["chatGuid"], renamed);
+    chat.say("after");
+    chat.post("new-message", &before);
+    assert_eq!(chat.expect("echo: after").params["chatGuid"], renamed);
 
     stop(&chat, &mut bridge);
     chat.say("while down");
     bridge.start();
     assert_eq!(chat.expect("echo: while down").params["chatGuid"], renamed);
+    assert_eq!(chat.texts().len(), 3);
     assert_eq!(prompts(&bridge), ["before", "after", "while down"]);
 }

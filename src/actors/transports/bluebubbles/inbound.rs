@@ -78,9 +78,8 @@ impl Chat {
             }
             return Ok(None);
         }
-        if let Some(guid) = chat_guid.filter(|_| is_new) {
-            self.guid.replace(Some(guid.to_owned()));
-        }
+        // Webhooks come in any order, so another spelling is only a reason to ask the server again.
+        self.guid.borrow_mut().take_if(|known| chat_guid.is_some_and(|guid| guid != known));
         let messages = self.sift(std::slice::from_ref(&record)).await?;
         self.admit(messages).await?;
         Ok((is_new && is_owners).then_some(record.guid))

@@ -71,7 +71,7 @@ impl Chat {
         }
     }
 
-    /// Asks the server, about the last known spelling first.
+    /// Asks the server, about the last known spelling first and then the newer one.
     async fn find_guid(&self) -> Result<String, Problem> {
         let known = self.guid.borrow().clone();
         let others = self.settings.chat.guids().into_iter().rev().filter(|guid| Some(guid) != known.as_ref());
