@@ -14,6 +14,9 @@ use crate::model::ids::MessageKey;
 const ECHO_GAP: Duration = Duration::from_secs(5);
 /// Until its date is known, a send may show this long after it began.
 const SLOWEST_SEND: Duration = Duration::from_secs(20 * 60);
+/// This many delivered sends, none of which came back within the delay, show that the chat has no echo.
+const SENDS_WITHOUT_ECHO: u32 = 3;
+const ECHO_DELAY: Duration = Duration::from_secs(120);
 /// How far the provider's clock may be behind ours.
 const CLOCK_SLACK: Duration = Duration::from_secs(30);
 const RETENTION: Duration = Duration::from_secs(30 * 24 * 3600);
@@ -113,10 +116,20 @@ impl Db<'_> {
         Ok(self.execute(sql, params![message.id, Time(message.sent_at), send.id, account, send.fingerprint])? > 0)
     }
 
+    /// In a chat that is no self-chat, an owner who repeats a reply must still be heard.
+    fn never_echoes(&self, account: &str) -> Result<bool> {
+        let sql = "SELECT count(*) >= ? AND count(echo) = 0 FROM sends
+                   WHERE account = ? AND (echo IS NOT NULL OR (message_id IS NOT NULL AND began_at < ?))";
+        Ok(self.first(sql, (SENDS_WITHOUT_ECHO, account, Time(self.now - ECHO_DELAY)), |row| row.get(0))? == Some(true))
+    }
+
     /// Whether an inbound event is a copy of one of our sends. Each send answers for one event only.
     pub fn absorb_echo(&self, account: &str, key: &MessageKey, fingerprint: &str, sent_at: Timestamp) -> Result<bool> {
         if self.count("SELECT count(*) FROM sends WHERE echo = ?", [key])? > 0 {
             return Ok(true);
+        }
+        if self.never_echoes(account)? {
+            return Ok(false);
         }
         let sql = "UPDATE sends SET echo = ?1 WHERE id = (
                      SELECT id FROM sends WHERE account = ?2 AND fingerprint = ?3 AND echo IS NULL
@@ -165,6 +178,25 @@ mod tests {
             let unconfirmed = db.record_send("chat", "words")?;
             assert!(!db.confirm_send("chat", &unconfirmed, &ours(db))?);
             assert!(!absorbs("chat", "much later", later + SLOWEST_SEND)? && absorbs("chat", "late", later)?);
+            Ok(())
+        });
+    }
+
+    #[test]
+    fn a_chat_that_has_never_echoed_absorbs_nothing() {
+        with_db(|db| {
+            for id in 0..SENDS_WITHOUT_ECHO {
+                db.confirm_send(
+                    "chat",
+                    &db.record_send("chat", "earlier")?,
+                    &SeenMessage { id: id.to_string(), ..ours(db) },
+                )?;
+            }
+            let later = Db { now: db.now + ECHO_DELAY * 2, ..*db };
+            later.record_send("chat", "words")?;
+            assert!(!later.absorb_echo("chat", &MessageKey::of(&["the owner's"]), "words", later.now)?);
+            // Too early to tell, it might be a self-chat.
+            assert!(db.absorb_echo("chat", &MessageKey::of(&["echo"]), "words", later.now)?);
             Ok(())
         });
     }

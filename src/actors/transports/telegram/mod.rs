@@ -12,7 +12,7 @@ use std::rc::Rc;
 use actix::{Actor, AsyncContext, Context, Handler, Recipient, ResponseActFuture, SpawnHandle, fut};
 
 use self::api::Api;
-use super::{FetchFile, FindSent, Gesture, SendChunk, Webhook, is_secret};
+use super::{FetchFile, FindSent, Gesture, SendChunk, Webhook, is_secret, report_send};
 use crate::actors::health::Health;
 use crate::actors::inbox::Admit;
 use crate::actors::supervision::supervised;
@@ -79,12 +79,7 @@ impl Handler<SendChunk> for Telegram {
         let bot = self.bot.clone();
         respond(async move {
             let _busy = bot.health.busy();
-            let outcome = bot.send(&chunk).await;
-            match outcome.problem() {
-                Some(problem) => bot.health.report("sending", problem),
-                None => bot.health.clear("sending"),
-            }
-            outcome
+            report_send(&bot.health, bot.send(&chunk).await)
         })
     }
 }

@@ -8,13 +8,14 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
 use serde_json::value::RawValue;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::sync::Notify;
+use tokio::time::Instant;
 
 use super::api::{ApiError, CALL_DEADLINE};
 use super::{Bot, NAME, inbound};
 use crate::actors::inbox::Admit;
+use crate::actors::transports::receiving::{Setback, keep_receiving};
 use crate::fault;
-use crate::model::backoff;
 use crate::model::problem::Problem;
 use crate::model::reply::Mode;
 
@@ -26,20 +27,6 @@ const POLL_AFTER_CONFLICT: Duration = Duration::from_secs(5);
 /// Keeps a server that does not hold polls from being asked in a tight loop.
 const SHORTEST_EMPTY_POLL: Duration = Duration::from_millis(100);
 const WEBHOOK_CHECK: Duration = Duration::from_secs(60);
-const FIRST_RETRY: Duration = Duration::from_millis(250);
-const SLOWEST_RETRY: Duration = Duration::from_secs(10);
-const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(3600);
-
-struct Setback {
-    problem: Problem,
-    retry_after: Option<Duration>,
-}
-
-impl From<Problem> for Setback {
-    fn from(problem: Problem) -> Self {
-        Self { problem, retry_after: None }
-    }
-}
 
 impl From<ApiError> for Setback {
     fn from(error: ApiError) -> Self {
@@ -59,38 +46,23 @@ struct Progress {
 impl Bot {
     pub async fn keep_receiving(self: Rc<Self>) {
         let mut progress = Progress::default();
-        let mut failures = 0;
-        loop {
-            match self.receive(&mut progress).await {
-                Ok(pause_until) => {
-                    failures = 0;
-                    self.health.clear("receiving");
-                    self.health.ready();
-                    if let Some(until) = pause_until {
-                        sleep_until(until).await;
-                    }
-                }
-                Err(Setback { problem, retry_after }) => {
-                    progress.poll_wait =
-                        if problem.code == "other_poller" { POLL_AFTER_CONFLICT } else { Duration::ZERO };
-                    self.health.report("receiving", &problem);
-                    let asked = retry_after.unwrap_or_default().min(LONGEST_RETRY_AFTER);
-                    sleep(asked.max(backoff(FIRST_RETRY, SLOWEST_RETRY, failures))).await;
-                    failures = failures.saturating_add(1);
-                }
-            }
-        }
+        keep_receiving(&self.health, &Notify::new(), async || {
+            self.receive(&mut progress).await.inspect_err(|Setback { problem, .. }| {
+                progress.poll_wait = if problem.code == "other_poller" { POLL_AFTER_CONFLICT } else { Duration::ZERO };
+            })
+        })
+        .await;
     }
 
-    /// One round. Returns the time before which there should be no other.
-    async fn receive(&self, progress: &mut Progress) -> Result<Option<Instant>, Setback> {
+    /// One round. Returns the pause before the next.
+    async fn receive(&self, progress: &mut Progress) -> Result<Duration, Setback> {
         if !progress.is_introduced {
             self.introduce().await?;
             progress.is_introduced = true;
         }
         if self.settings.webhook_secret.is_some() {
             self.check_webhook().await?;
-            return Ok(Some(Instant::now() + WEBHOOK_CHECK));
+            return Ok(WEBHOOK_CHECK);
         }
         self.poll(progress).await
     }
@@ -115,7 +87,7 @@ impl Bot {
         self.api.call("setWebhook", &params, CALL_DEADLINE).await
     }
 
-    async fn poll(&self, progress: &mut Progress) -> Result<Option<Instant>, Setback> {
+    async fn poll(&self, progress: &mut Progress) -> Result<Duration, Setback> {
         #[derive(Deserialize)]
         struct Numbered {
             update_id: i64,
@@ -136,7 +108,11 @@ impl Bot {
         let has_advanced = last.is_some();
         progress.offset = last.map(|last| last.update_id.saturating_add(1));
         progress.poll_wait = if updates.len() < BATCH_LIMIT { LONG_POLL } else { Duration::ZERO };
-        Ok((!has_advanced && !wait.is_zero()).then_some(began + SHORTEST_EMPTY_POLL))
+        Ok(if has_advanced || wait.is_zero() {
+            Duration::ZERO
+        } else {
+            SHORTEST_EMPTY_POLL.saturating_sub(began.elapsed())
+        })
     }
 
     async fn check_webhook(&self) -> Result<(), Setback> {
