@@ -88,7 +88,7 @@ impl Service {
         };
 
         let session_parts = SessionParts {
-            backend: codex::backend(&settings.codex, secrets),
+            backend: codex::backend(home, &settings.codex, secrets),
             store: store.clone(),
             review: review.clone().recipient(),
             gestures: review.clone().recipient(),

@@ -6,8 +6,10 @@ mod ask;
 mod authority;
 mod client;
 mod inbox;
+mod open;
 mod output;
 mod pending;
+mod probe;
 mod run;
 mod setup;
 mod status;
@@ -50,6 +52,10 @@ enum Command {
     Approvals(approvals::Args),
     /// Write or check the seven authority files
     Authority(authority::Args),
+    /// Start something that the bridge works with
+    Open(open::Args),
+    /// Check the desktop app and the bound task, without sending a prompt
+    Probe,
     /// Call the operator API: GET, or POST if there is a body
     Api(api::Args),
 }
@@ -75,6 +81,8 @@ impl Command {
             Self::Inbox(args) => args.run(&home, output).await,
             Self::Approvals(args) => args.run(&home, output).await,
             Self::Authority(args) => args.run(&home, output),
+            Self::Open(args) => args.run(&home, output).await,
+            Self::Probe => probe::run(&home, output).await,
             Self::Api(args) => args.run(&home).await,
         }
     }

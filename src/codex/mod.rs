@@ -1,6 +1,10 @@
 //! Ways to reach Codex, behind one interface. Nothing here knows about chats.
 
+pub mod app;
+mod images;
+mod rollout;
 mod server;
+mod turn_error;
 
 use async_trait::async_trait;
 
@@ -9,26 +13,40 @@ use crate::model::ids::{RequestId, SubmissionId, TurnId};
 use crate::model::problem::Problem;
 use crate::model::turn::{Submission, ThreadRecord, TurnEnd, TurnItem, TurnRecord};
 use crate::prompt::Prompt;
-use crate::settings::codex::BackendKind;
-use crate::settings::{CodexSettings, Secrets};
+use crate::settings::{CodexSettings, Home, Secrets};
 
-pub fn backend(settings: &CodexSettings, secrets: &Secrets) -> Box<dyn Backend> {
-    match settings.backend {
-        BackendKind::Server => Box::new(server::ServerBackend { settings: settings.clone(), secrets: secrets.clone() }),
+/// The code with which [`Thread::find`] fails while Codex may still be working on the submission.
+pub const UNFINISHED: &str = "turn_unfinished";
+
+pub fn backend(home: &Home, settings: &CodexSettings, secrets: &Secrets) -> Box<dyn Backend> {
+    match &settings.app {
+        Some(app) => Box::new(app::AppBackend { settings: app.clone(), home: home.clone() }),
+        None => Box::new(server::ServerBackend {
+            settings: settings.clone(),
+            secrets: secrets.clone(),
+            images: home.generated_images(),
+        }),
     }
+}
+
+/// Keeps file work away from the thread that all actors share.
+async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    tokio::task::spawn_blocking(work).await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
 }
 
 #[derive(Debug)]
 pub enum Failure {
     /// Codex said no, and the connection is still good.
     Refused(Problem),
+    /// Certainly nothing was done, and the cause may pass: a draft in the app's composer, say.
+    NotNow(Problem),
     /// The connection is gone, and the call may or may not have taken effect.
     Lost(Problem),
 }
 
 impl From<Failure> for Problem {
     fn from(failure: Failure) -> Self {
-        let (Failure::Refused(problem) | Failure::Lost(problem)) = failure;
+        let (Failure::Refused(problem) | Failure::NotNow(problem) | Failure::Lost(problem)) = failure;
         problem
     }
 }
@@ -48,6 +66,17 @@ pub enum Event {
     RequestClosed(RequestId),
     /// The backend turned down a question that it cannot put to the owner.
     QuestionDeclined(String),
+    /// The turn goes on, but the owner should know this.
+    Warning(Problem),
+    /// Something that only the owner can mend, at the desk, has come up or is over.
+    Hindered(Option<Hindrance>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Hindrance {
+    pub problem: Problem,
+    /// Codex itself waits for the owner, so deadlines stand still.
+    pub pauses_turn: bool,
 }
 
 #[async_trait(?Send)]
@@ -65,12 +94,28 @@ pub trait Thread {
     /// The finished turn that holds the submission. `None` is proof that Codex never saved it.
     async fn find(&self, submission: &Submission) -> Result<Option<TurnRecord>, Failure>;
 
+    /// Whether turns run on without the bridge. If so, an open submission may need [`Self::rejoin`].
+    fn outlives_bridge(&self) -> bool {
+        false
+    }
+
+    /// After [`UNFINISHED`]: the turn that took the submission, whose events are yet to come.
+    /// `Refused` means that there is no telling whether Codex got it.
+    async fn rejoin(&mut self, _submission: &Submission) -> Result<TurnId, Failure> {
+        Err(Failure::Refused(Problem::new(UNFINISHED, "The turn cannot be rejoined.", "Check Codex.")))
+    }
+
+    /// Fails if a start or steer would now, so that messages are not claimed in vain.
+    async fn prepare(&mut self, _is_steer: bool) -> Result<(), Failure> {
+        Ok(())
+    }
+
     /// Success does not mean saved: the receipt is a later [`TurnItem::Input`].
-    async fn start(&self, id: &SubmissionId, prompt: &Prompt) -> Result<TurnId, Failure>;
+    async fn start(&mut self, id: &SubmissionId, prompt: &Prompt) -> Result<TurnId, Failure>;
 
-    async fn steer(&self, turn: &TurnId, id: &SubmissionId, prompt: &Prompt) -> Result<(), Failure>;
+    async fn steer(&mut self, turn: &TurnId, id: &SubmissionId, prompt: &Prompt) -> Result<(), Failure>;
 
-    async fn interrupt(&self, turn: &TurnId) -> Result<(), Failure>;
+    async fn interrupt(&mut self, turn: &TurnId) -> Result<(), Failure>;
 
     /// Ends the commands and subagents that outlive an interrupted turn.
     async fn end_leftovers(&mut self) -> Result<(), Failure>;

@@ -22,7 +22,7 @@ fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-fn explain(problem: &Problem) -> String {
+pub fn explain(problem: &Problem) -> String {
     format!("{} {}", escape(&problem.message), problem.fix)
 }
 

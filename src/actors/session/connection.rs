@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 
 use super::runner::Runner;
-use super::{Shared, settlement};
+use super::{Shared, recovery};
 use crate::model::backoff;
 use crate::model::problem::Problem;
 
@@ -61,13 +61,14 @@ pub async fn keep_serving(shared: &Shared) {
 
 async fn connect(shared: &Shared) -> Result<Runner<'_>, Problem> {
     let stored = shared.record(|db| db.expire_approvals().and_then(|()| db.thread())).await?;
-    let thread = shared.parts.backend.open(stored.as_ref()).await?;
+    let mut thread = shared.parts.backend.open(stored.as_ref()).await?;
     let record = thread.record().clone();
-    let is_replacement = stored.is_some_and(|stored| stored.id != record.id);
+    // The app's task changes only when the owner binds another.
+    let is_replacement = !thread.outlives_bridge() && stored.is_some_and(|stored| stored.id != record.id);
     shared.parts.store.transact(move |db| db.save_thread(&record)).await?;
-    settlement::recover(shared, &*thread).await?;
+    let running = recovery::resume(shared, &mut *thread).await?;
     let is_authority_valid = shared.authority().await.is_ok();
     shared.parts.health.clear("codex");
     shared.parts.health.ready();
-    Ok(Runner::new(shared, thread, is_replacement, is_authority_valid))
+    Ok(Runner::new(shared, thread, running, is_replacement, is_authority_valid))
 }

@@ -4,6 +4,7 @@
 //! future that `started` spawns, and a restart rebuilds it from the store and Codex's own record.
 
 mod connection;
+mod recovery;
 mod runner;
 mod running;
 mod settlement;

@@ -12,6 +12,8 @@ use crate::model::turn::{StopCause, Submission, TurnItem};
 const TYPING_INTERVAL: Duration = Duration::from_secs(4);
 /// A Codex that has not ended an interrupted turn by then is ended itself.
 pub const STOP_DEADLINE: Duration = Duration::from_secs(3);
+/// How soon a stop that could not be sent is tried again.
+const STOP_RETRY: Duration = Duration::from_secs(1);
 /// Shorter trouble with the model's provider is not worth a message.
 const RECONNECTING_NOTICE_AFTER: Duration = Duration::from_secs(30);
 
@@ -23,6 +25,8 @@ pub struct Running {
     /// Codex refuses to steer or interrupt a turn before it has announced it.
     pub has_begun: bool,
     pub accepts_steers: bool,
+    /// The code of the problem that the owner last heard of, so that they hear of it once.
+    pub told: Option<String>,
     stop: Option<Stop>,
     last_progress: Instant,
     typed_at: Option<Instant>,
@@ -58,6 +62,7 @@ impl Running {
             items: Vec::new(),
             has_begun: false,
             accepts_steers: true,
+            told: None,
             stop: None,
             last_progress: now,
             typed_at: None,
@@ -82,6 +87,13 @@ impl Running {
         self.stop.get_or_insert(Stop { cause, since: now, is_sent: false });
     }
 
+    /// The interrupt was not sent, so its deadline starts afresh with the next try.
+    pub fn postpone_stop(&mut self, now: Instant) {
+        if let Some(stop) = &mut self.stop {
+            (stop.since, stop.is_sent) = (now + STOP_RETRY, false);
+        }
+    }
+
     pub fn progressed(&mut self, now: Instant) {
         self.last_progress = now;
         self.reconnecting = None;
@@ -100,7 +112,7 @@ impl Running {
             self.stop(StopCause::Stalled(stall_timeout), now);
         }
         if let Some(stop) = &mut self.stop {
-            if self.has_begun && !std::mem::replace(&mut stop.is_sent, true) {
+            if self.has_begun && now >= stop.since && !std::mem::replace(&mut stop.is_sent, true) {
                 return Some(Due::Interrupt);
             }
             return (now - stop.since >= STOP_DEADLINE).then_some(Due::Abandon);
@@ -147,6 +159,20 @@ mod tests {
         assert_eq!(turn.due(now, false, STALL), Some(Due::Interrupt));
         assert_eq!(turn.due(now, false, STALL), None);
         assert_eq!(turn.due(now + STOP_DEADLINE, false, STALL), Some(Due::Abandon));
+    }
+
+    #[test]
+    fn a_postponed_stop_is_tried_again_and_not_abandoned() {
+        let now = Instant::now();
+        let mut turn = running(now);
+        turn.has_begun = true;
+        turn.stop(StopCause::Owner, now);
+        for tries in 0..10 {
+            let now = now + STOP_RETRY * tries;
+            assert_eq!(turn.due(now, false, STALL), Some(Due::Interrupt));
+            turn.postpone_stop(now);
+            assert_eq!(turn.due(now, false, STALL), None);
+        }
     }
 
     #[test]

@@ -74,7 +74,7 @@ pub async fn look_up(thread: &dyn Thread, submission: &Submission) -> Result<Res
             let message = format!("The turn was cut short, and its record cannot be read. {}", refusal.message);
             Ok(Err(Fate::attention("record_unreadable", message)))
         }
-        Err(Failure::Lost(problem)) => Err(problem),
+        Err(failure) => Err(failure.into()),
     }
 }
 

@@ -4,19 +4,11 @@ use std::fmt::Display;
 use std::io;
 use std::process::ExitStatus;
 
-use super::wire::TurnError;
+use crate::codex::turn_error::{SIGN_IN, quote};
 use crate::model::problem::Problem;
 use crate::settings::CodexSettings;
 
-const MAX_DETAIL_CHARS: usize = 500;
 const UPDATE: &str = "Update Codex with `npm install -g @openai/codex`.";
-const SIGN_IN: &str = "Run `codex login` on the computer that runs the bridge.";
-
-/// Codex's own words, bounded and ending as a sentence. A provider may send a whole page.
-fn quote(detail: &str) -> String {
-    let bounded: String = detail.trim().chars().take(MAX_DETAIL_CHARS).collect();
-    format!("{}.", bounded.trim_end_matches('.'))
-}
 
 pub fn cannot_start(settings: &CodexSettings, error: &io::Error) -> Problem {
     if !settings.cwd.is_dir() {
@@ -85,32 +77,4 @@ pub fn refusal(message: &str) -> Problem {
 
 pub fn means_thread_is_gone(refusal: &Problem) -> bool {
     ["no rollout found", "is archived"].iter().any(|words| refusal.message.contains(words))
-}
-
-pub fn failed_turn(error: &TurnError) -> Problem {
-    let info = &error.codex_error_info;
-    let class = info.as_str().unwrap_or_default();
-    let status = info.as_object().and_then(|object| object.values().next()?["httpStatusCode"].as_u64());
-    // For a 400, the message is the provider's raw body.
-    let body: serde_json::Value = serde_json::from_str(&error.message).unwrap_or_default();
-    let said = body["error"]["message"].as_str().or(body["detail"].as_str()).unwrap_or(&error.message);
-    let is_unknown_model = class == "modelNotFound" || (said.contains("model") && said.contains("not supported"));
-
-    let (code, what, fix) = if class == "unauthorized" || status == Some(401) {
-        ("signed_out", "Codex's sign-in was not accepted", SIGN_IN)
-    } else if class == "rateLimitExceeded" || status == Some(429) {
-        ("rate_limited", "The model's provider is limiting requests", "Wait a minute.")
-    } else if class.ends_with("LimitExceeded") {
-        ("usage_limit", "Codex has reached its usage limit", "Wait until it resets, or add credits to the account.")
-    } else if is_unknown_model {
-        let fix = "Set `codex.model` to a model that your account has, and restart the bridge.";
-        ("unknown_model", "The model is not available", fix)
-    } else if class == "contextWindowExceeded" {
-        ("context_full", "The thread has outgrown the model's context", "Codex shortens it on the next turn.")
-    } else if said.starts_with("Missing environment variable") {
-        ("variable_missing", "Codex lacks a variable", "Name it in `codex.pass_env`, and restart the bridge.")
-    } else {
-        ("turn_failed", "The turn failed", "This often passes by itself.")
-    };
-    Problem::new(code, format!("{what}: {}", quote(said)), fix)
 }

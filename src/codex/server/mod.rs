@@ -7,6 +7,8 @@ mod requests;
 mod thread;
 mod wire;
 
+use std::path::PathBuf;
+
 use async_trait::async_trait;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -25,6 +27,8 @@ const THREAD_NAME: &str = "codex-bridge";
 pub struct ServerBackend {
     pub settings: CodexSettings,
     pub secrets: Secrets,
+    /// For generated images that Codex has no file of.
+    pub images: PathBuf,
 }
 
 /// The parts of the owner's Codex config that a resumed thread would not pick up by itself.
@@ -78,7 +82,7 @@ impl Backend for ServerBackend {
             Some(record) => record,
             None => self.start_thread(&client).await?,
         };
-        Ok(Box::new(ServerThread::new(client, record)))
+        Ok(Box::new(ServerThread::new(client, record, self.images.clone())))
     }
 }
 
@@ -92,7 +96,7 @@ impl ServerBackend {
         match client.call::<Read>("config/read", json!({ "cwd": self.settings.cwd })).await {
             Ok(read) => Ok(read.config),
             Err(Failure::Refused(refusal)) => Err(explain::broken_config(&refusal.message)),
-            Err(Failure::Lost(problem)) => Err(problem),
+            Err(failure) => Err(failure.into()),
         }
     }
 

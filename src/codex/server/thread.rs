@@ -1,16 +1,19 @@
 //! One thread on an app-server: submitting turns, and reading its traffic as events.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 
 use async_trait::async_trait;
+use futures_util::future::LocalBoxFuture;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value, json};
 
 use super::client::{Client, Incoming};
 use super::requests::{self, Answers, Request};
-use super::wire::{Identified, Item, Turn, TurnError};
-use crate::codex::{Event, Failure, Thread};
+use super::wire::{Identified, Item, Turn};
+use crate::codex::turn_error::TurnError;
+use crate::codex::{Event, Failure, Thread, off_thread};
 use crate::model::approval::Decision;
 use crate::model::ids::{RequestId, SubmissionId, ThreadId, TurnId};
 use crate::model::problem::Problem;
@@ -28,6 +31,9 @@ pub struct ServerThread {
     approvals: HashMap<RequestId, (Value, Answers)>,
     /// Subagents share the connection. Each has a thread of its own, and may have a turn running.
     subagents: HashMap<ThreadId, Option<TurnId>>,
+    images: PathBuf,
+    /// The next event, while its image is being saved.
+    saving: Option<LocalBoxFuture<'static, Event>>,
 }
 
 /// The fields that the notifications of interest draw from.
@@ -45,17 +51,27 @@ struct Notification {
 }
 
 impl ServerThread {
-    pub fn new(client: Client, record: ThreadRecord) -> Self {
-        Self { client, record, diffs: HashMap::new(), approvals: HashMap::new(), subagents: HashMap::new() }
+    pub fn new(client: Client, record: ThreadRecord, images: PathBuf) -> Self {
+        Self {
+            client,
+            record,
+            diffs: HashMap::new(),
+            approvals: HashMap::new(),
+            subagents: HashMap::new(),
+            images,
+            saving: None,
+        }
     }
 
     fn input(&self, id: &SubmissionId, prompt: &Prompt) -> Value {
         let sections =
             prompt.authority.iter().map(|(name, text)| (name.clone(), json!({ "kind": "application", "value": text })));
+        let images = prompt.images.iter().map(|path| json!({ "type": "localImage", "path": path }));
+        let input: Vec<Value> = [json!({ "type": "text", "text": prompt.text })].into_iter().chain(images).collect();
         json!({
             "threadId": self.record.id,
             "clientUserMessageId": id,
-            "input": [{ "type": "text", "text": prompt.text }],
+            "input": input,
             "additionalContext": sections.collect::<Map<_, _>>(),
         })
     }
@@ -102,15 +118,18 @@ impl ServerThread {
                 self.diffs.remove(&id);
                 Event::Progress
             }
-            ("item/completed", Some(item)) if is_ours => match item.into_turn_item() {
+            ("item/completed", Some(Item::ImageGeneration(image))) if is_ours => {
+                let (turn, folder) = (turn_id?, self.images.clone());
+                let save = move || image.into_item(&folder).map_or(Event::Progress, |item| Event::Item(turn, item));
+                self.saving = Some(Box::pin(off_thread(save)));
+                Event::Progress
+            }
+            ("item/completed", Some(item)) if is_ours => match item.into_turn_item(&self.images) {
                 Some(item) => Event::Item(turn_id?, item),
                 None => Event::Progress,
             },
             ("turn/started", _) if is_ours => Event::TurnStarted(turn?.id),
-            ("turn/completed", _) if is_ours => {
-                let TurnRecord { id, end, .. } = turn?.into();
-                Event::TurnEnded(id, end)
-            }
+            ("turn/completed", _) if is_ours => turn.map(|turn| Event::TurnEnded(turn.id.clone(), turn.end()))?,
             ("turn/started" | "turn/completed", _) => {
                 self.subagents.insert(thread_id, turn.map(|turn| turn.id).filter(|_| method == "turn/started"));
                 Event::Progress
@@ -164,9 +183,10 @@ impl Thread for ServerThread {
                 "cursor": cursor,
             });
             let page: Page = self.client.call("thread/turns/list", params).await?;
-            for turn in page.data.into_iter().map(TurnRecord::from) {
+            for turn in page.data {
                 if turn.has_receipt(&submission.id) {
-                    return Ok(Some(turn));
+                    let images = self.images.clone();
+                    return Ok(Some(off_thread(move || turn.into_record(&images)).await));
                 }
                 if submission.after_turn.as_ref() == Some(&turn.id) {
                     return Ok(None);
@@ -179,7 +199,7 @@ impl Thread for ServerThread {
         }
     }
 
-    async fn start(&self, id: &SubmissionId, prompt: &Prompt) -> Result<TurnId, Failure> {
+    async fn start(&mut self, id: &SubmissionId, prompt: &Prompt) -> Result<TurnId, Failure> {
         #[derive(Deserialize)]
         struct Started {
             turn: Identified<TurnId>,
@@ -187,13 +207,13 @@ impl Thread for ServerThread {
         Ok(self.client.call::<Started>("turn/start", self.input(id, prompt)).await?.turn.id)
     }
 
-    async fn steer(&self, turn: &TurnId, id: &SubmissionId, prompt: &Prompt) -> Result<(), Failure> {
+    async fn steer(&mut self, turn: &TurnId, id: &SubmissionId, prompt: &Prompt) -> Result<(), Failure> {
         let mut params = self.input(id, prompt);
         params["expectedTurnId"] = json!(turn);
         self.client.call::<IgnoredAny>("turn/steer", params).await.map(drop)
     }
 
-    async fn interrupt(&self, turn: &TurnId) -> Result<(), Failure> {
+    async fn interrupt(&mut self, turn: &TurnId) -> Result<(), Failure> {
         self.interrupt_on(&self.record.id, turn).await
     }
 
@@ -220,6 +240,11 @@ impl Thread for ServerThread {
     }
 
     async fn next_event(&mut self) -> Result<Event, Problem> {
+        if let Some(saving) = &mut self.saving {
+            let event = saving.await;
+            self.saving = None;
+            return Ok(event);
+        }
         loop {
             let incoming = self.client.next().await?;
             if let Some(event) = self.translate(incoming) {

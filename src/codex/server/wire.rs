@@ -1,9 +1,11 @@
 //! The shapes of app-server's turns and items. Unknown types and fields are tolerated.
 
-use serde::Deserialize;
-use serde_json::Value;
+use std::path::Path;
 
-use super::explain;
+use serde::Deserialize;
+
+use crate::codex::images::GeneratedImage;
+use crate::codex::turn_error::TurnError;
 use crate::model::ids::{SubmissionId, TurnId};
 use crate::model::turn::{TurnEnd, TurnItem, TurnRecord};
 
@@ -21,15 +23,6 @@ pub struct Turn {
     items: Vec<Item>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct TurnError {
-    pub message: String,
-    /// A string, or an object with one key.
-    #[serde(default)]
-    pub codex_error_info: Value,
-}
-
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Item {
@@ -45,6 +38,7 @@ pub enum Item {
         id: String,
         changes: Vec<FileChange>,
     },
+    ImageGeneration(GeneratedImage),
     #[serde(other)]
     Other,
 }
@@ -64,22 +58,34 @@ pub struct ChangeKind {
 }
 
 impl Item {
-    pub fn into_turn_item(self) -> Option<TurnItem> {
+    /// An image is saved in `images` if need be, which blocks.
+    pub fn into_turn_item(self, images: &Path) -> Option<TurnItem> {
         match self {
             Self::UserMessage { client_id } => Some(TurnItem::Input(client_id)),
             Self::AgentMessage { text, phase, delivery } => TurnItem::said(text, phase.as_deref(), delivery.as_deref()),
+            Self::ImageGeneration(image) => image.into_item(images),
             Self::FileChange { .. } | Self::Other => None,
         }
     }
 }
 
-impl From<Turn> for TurnRecord {
-    fn from(turn: Turn) -> Self {
-        let end = match turn.status.as_str() {
+impl Turn {
+    pub fn end(&self) -> TurnEnd {
+        match self.status.as_str() {
             "completed" => TurnEnd::Completed,
-            "failed" => TurnEnd::Failed(explain::failed_turn(&turn.error.unwrap_or_default())),
+            "failed" => TurnEnd::Failed(self.error.as_ref().unwrap_or(&TurnError::default()).explain()),
             _ => TurnEnd::Interrupted,
-        };
-        Self { id: turn.id, items: turn.items.into_iter().filter_map(Item::into_turn_item).collect(), end }
+        }
+    }
+
+    pub fn has_receipt(&self, submission: &SubmissionId) -> bool {
+        self.items.iter().any(|item| matches!(item, Item::UserMessage { client_id: Some(id) } if id == submission))
+    }
+
+    /// Blocks as [`Item::into_turn_item`] does.
+    pub fn into_record(self, images: &Path) -> TurnRecord {
+        let end = self.end();
+        let items = self.items.into_iter().filter_map(|item| item.into_turn_item(images)).collect();
+        TurnRecord { id: self.id, items, end }
     }
 }

@@ -1,8 +1,11 @@
+pub mod app;
+
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::Serialize;
 
+use self::app::AppSettings;
 use super::Home;
 use super::source::Section;
 use crate::model::problem::Problem;
@@ -10,7 +13,8 @@ use crate::model::turn::Sandbox;
 
 #[derive(Clone, Debug)]
 pub struct CodexSettings {
-    pub backend: BackendKind,
+    /// Present with the `app` backend, and only then.
+    pub app: Option<AppSettings>,
     pub bin: PathBuf,
     pub cwd: PathBuf,
     pub sandbox: Option<Sandbox>,
@@ -23,8 +27,9 @@ pub struct CodexSettings {
 
 #[derive(Clone, Copy, Debug, PartialEq, strum::EnumString, strum::VariantNames)]
 #[strum(serialize_all = "kebab-case")]
-pub enum BackendKind {
+enum BackendKind {
     Server,
+    App,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, strum::EnumString, strum::VariantNames)]
@@ -51,8 +56,9 @@ impl CodexSettings {
         if pass_env.iter().any(|name| name.to_uppercase().starts_with("CODEX_BRIDGE")) {
             return Err(section.invalid("pass_env", "free of the bridge's own variables"));
         }
+        let uses_app = section.choice("backend")? == Some(BackendKind::App);
         Ok(Self {
-            backend: section.choice("backend")?.unwrap_or(BackendKind::Server),
+            app: AppSettings::read(section, home, uses_app)?,
             bin: section.text("bin")?.map_or_else(|| Path::new("codex").to_owned(), locate),
             cwd: section.text("cwd")?.map_or_else(|| home.workspace(), |cwd| home.resolve(&cwd)),
             sandbox: section.choice("sandbox")?,

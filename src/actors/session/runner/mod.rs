@@ -1,0 +1,189 @@
+//! One connection's event loop: rows and clocks go to Codex, and Codex's events become rows.
+
+mod events;
+mod rows;
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep_until, timeout};
+
+use super::running::{Due, Running, STOP_DEADLINE};
+use super::{Shared, recovery};
+use crate::actors::health::Busy;
+use crate::actors::transports::{Gesture, GestureKind};
+use crate::codex::{Failure, Hindrance, Thread};
+use crate::model::ids::{ApprovalCode, MessageKey, RequestId, TurnId};
+use crate::model::message::Conversation;
+use crate::model::problem::Problem;
+use crate::model::turn::{StopCause, TurnItem};
+use crate::render::notices;
+
+/// How often a running turn's clocks are read. An idle session has no timer.
+const TICK: Duration = Duration::from_millis(250);
+/// How long a turn may still run after SIGTERM.
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(3);
+/// Concerns in the health report: the desktop app as a whole, and its taking of the next message.
+const DESK: &str = "desk";
+const COMPOSER: &str = "composer";
+
+enum State {
+    Idle,
+    Running(Box<Running>, Busy),
+}
+
+pub struct Runner<'a> {
+    shared: &'a Shared,
+    thread: Box<dyn Thread>,
+    state: State,
+    /// A turn that we did not start, with its items so far. Nothing starts while it has the thread.
+    desk_turn: Option<(TurnId, Vec<TurnItem>)>,
+    hindrance: Option<Hindrance>,
+    /// Since when Codex has been unable to take the next message.
+    blocked_since: Option<Instant>,
+    /// Whether a submission is open that no running turn accounts for.
+    must_recover: bool,
+    approvals: HashMap<ApprovalCode, RequestId>,
+    /// Where a request that comes between turns is put.
+    last_conversation: Conversation,
+    /// When to read the rows again, even without a wake-up.
+    rows_due: Option<Instant>,
+    /// Once draining, when the running turn is interrupted.
+    shutdown_at: Option<Instant>,
+    is_authority_valid: bool,
+    must_tell_of_new_thread: bool,
+}
+
+impl<'a> Runner<'a> {
+    pub fn new(
+        shared: &'a Shared,
+        thread: Box<dyn Thread>,
+        running: Option<Running>,
+        is_replacement: bool,
+        is_authority_valid: bool,
+    ) -> Self {
+        let mut runner = Self {
+            shared,
+            thread,
+            state: State::Idle,
+            desk_turn: None,
+            hindrance: None,
+            blocked_since: None,
+            must_recover: false,
+            approvals: HashMap::new(),
+            last_conversation: Conversation::of_caller(&MessageKey::of(&[])),
+            rows_due: Some(Instant::now()),
+            shutdown_at: None,
+            is_authority_valid,
+            must_tell_of_new_thread: is_replacement,
+        };
+        runner.adopt(running);
+        runner
+    }
+
+    fn adopt(&mut self, running: Option<Running>) {
+        if let Some(turn) = running {
+            self.last_conversation = turn.conversation().clone();
+            self.state = State::Running(Box::new(turn), self.shared.parts.health.busy());
+        }
+    }
+
+    /// `Ok` once drained. After an error, whatever was open is recovered by the next connection.
+    pub async fn serve(mut self) -> Result<(), Problem> {
+        let served = self.run().await;
+        self.thread.close().await;
+        [DESK, COMPOSER].into_iter().for_each(|concern| self.shared.parts.health.clear(concern));
+        served
+    }
+
+    async fn run(&mut self) -> Result<(), Problem> {
+        loop {
+            if std::mem::take(&mut self.must_recover) {
+                let running = tokio::select! {
+                    running = recovery::resume(self.shared, &mut *self.thread) => running?,
+                    () = self.shared.draining() => return Ok(()),
+                };
+                self.adopt(running);
+            }
+            if self.rows_due.take_if(|due| *due <= Instant::now()).is_some() {
+                self.act_on_rows().await?;
+            }
+            if self.must_recover {
+                continue;
+            }
+            self.act_on_clocks().await?;
+            let tick = self.running().map(|_| Instant::now() + TICK);
+            // A turn in the desktop app is left to run, and the next start rejoins it.
+            if self.shutdown_at.is_some() && (tick.is_none() || self.thread.outlives_bridge()) {
+                return self.shared.record(|db| db.expire_approvals()).await;
+            }
+            let timer = [self.rows_due, tick].into_iter().flatten().min();
+            tokio::select! {
+                event = self.thread.next_event() => self.on_event(event?).await?,
+                () = self.shared.woken.notified() => self.read_rows_in(Duration::ZERO),
+                () = self.shared.draining(), if self.shutdown_at.is_none() => {
+                    self.shutdown_at = Some(Instant::now() + SHUTDOWN_GRACE);
+                }
+                // A timer rounds up to the next millisecond, which work that is due should not pay.
+                () = async { if let Some(at) = timer.filter(|at| *at > Instant::now()) { sleep_until(at).await } }, if timer.is_some() => {}
+            }
+        }
+    }
+
+    fn running(&mut self) -> Option<&mut Running> {
+        match &mut self.state {
+            State::Running(turn, _) => Some(turn),
+            _ => None,
+        }
+    }
+
+    fn read_rows_in(&mut self, wait: Duration) {
+        let due = Instant::now() + wait;
+        self.rows_due = Some(self.rows_due.map_or(due, |earlier| earlier.min(due)));
+    }
+
+    async fn act_on_clocks(&mut self) -> Result<(), Problem> {
+        let State::Running(turn, _) = &mut self.state else { return Ok(()) };
+        let waits_for_owner = !self.approvals.is_empty() || self.hindrance.as_ref().is_some_and(|it| it.pauses_turn);
+        let parts = &self.shared.parts;
+        if self.shutdown_at.is_some_and(|at| at <= Instant::now()) {
+            turn.stop(StopCause::Shutdown, Instant::now());
+        }
+        while let Some(due) = turn.due(Instant::now(), waits_for_owner, parts.stall_timeout) {
+            let conversation = turn.conversation().clone();
+            match due {
+                Due::Typing => parts.gestures.do_send(Gesture { conversation, kind: GestureKind::Typing }),
+                Due::TellReconnecting(detail) => {
+                    self.shared.record(move |db| db.notify(&conversation, notices::reconnecting(&detail))).await?;
+                }
+                // A refusal means that the turn has just ended; silence runs into the deadline.
+                Due::Interrupt => match timeout(STOP_DEADLINE, self.thread.interrupt(&turn.id)).await {
+                    Ok(Err(Failure::Lost(problem))) => return Err(problem),
+                    Ok(Err(Failure::NotNow(cause))) => {
+                        turn.postpone_stop(Instant::now());
+                        let message = format!("The turn cannot be stopped yet. {}", cause.message);
+                        tell_once(self.shared, turn, &Problem::new("stop_postponed", message, cause.fix)).await?;
+                    }
+                    _ => {}
+                },
+                Due::Abandon => {
+                    return Err(Problem::new(
+                        "codex_unresponsive",
+                        "Codex did not stop its turn.",
+                        "The bridge starts it again.",
+                    ));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Tells the turn's conversation of a problem, unless that is the last thing it was told.
+async fn tell_once(shared: &Shared, turn: &mut Running, problem: &Problem) -> Result<(), Problem> {
+    if turn.told.replace(problem.code.clone()).as_ref() == Some(&problem.code) {
+        return Ok(());
+    }
+    let (conversation, text) = (turn.conversation().clone(), notices::explain(problem));
+    shared.record(move |db| db.notify(&conversation, text)).await
+}

@@ -1,0 +1,118 @@
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, ExitCode, Stdio};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use tokio::time::{Instant, sleep};
+
+use super::Outcome;
+use super::output::Output;
+use super::probe::app_settings;
+use crate::codex::app;
+use crate::model::problem::Problem;
+use crate::settings::Home;
+use crate::settings::codex::app::AppSettings;
+
+/// The app's name has changed, and its bundle id has not.
+const BUNDLE_ID: &str = "com.openai.codex";
+const LINUX_PROGRAM: &str = "chatgpt";
+const START_DEADLINE: Duration = Duration::from_secs(30);
+const START_RETRY: Duration = Duration::from_millis(200);
+/// Chromium otherwise slows a window that is out of sight, which is when the bridge needs it.
+const STAY_AWAKE: [&str; 3] = [
+    "--disable-background-timer-throttling",
+    "--disable-renderer-backgrounding",
+    "--disable-backgrounding-occluded-windows",
+];
+const SET_PATH: &str = "Install it, or set `codex.app_path`.";
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    target: Target,
+}
+
+#[derive(clap::Subcommand)]
+enum Target {
+    /// Start the Codex desktop app with its debug port on loopback
+    App {
+        /// Further flags for the app, after `--`
+        #[arg(last = true)]
+        flags: Vec<String>,
+    },
+}
+
+impl Args {
+    pub async fn run(self, home: &Home, output: Output) -> Outcome {
+        let Target::App { flags } = self.target;
+        let settings = app_settings(home)?;
+        let was_running = app::version(&settings).await.is_ok();
+        if !was_running {
+            start(&settings, &flags).await?;
+        }
+        let port = settings.debug_port;
+        output.show(&json!({ "ok": true, "started": !was_running, "port": port }), |_: &Value| {
+            let state = if was_running { "already has" } else { "has started with" };
+            format!("The app {state} its debug port at {port}. `codex-bridge probe` checks the task.")
+        })?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn launcher(path: Option<&Path>, is_mac: bool) -> Command {
+    let mut open = Command::new("open");
+    match path {
+        Some(bundle) if is_mac && bundle.extension().is_some_and(|it| it == "app") => open.arg("-a").arg(bundle),
+        None if is_mac => open.args(["-b", BUNDLE_ID]),
+        program => return Command::new(program.unwrap_or(Path::new(LINUX_PROGRAM))),
+    };
+    open.arg("--args");
+    open
+}
+
+/// A running app is never quit: it may be in the middle of the owner's work.
+async fn start(settings: &AppSettings, flags: &[String]) -> Result<(), Problem> {
+    let mut command = launcher(settings.path.as_deref(), cfg!(target_os = "macos"));
+    command.arg(format!("--remote-debugging-port={}", settings.debug_port));
+    command.arg("--remote-debugging-address=127.0.0.1").args(STAY_AWAKE).args(flags);
+    // These can hold secrets, and Codex's commands would inherit them.
+    for (name, _) in std::env::vars_os() {
+        if name.to_string_lossy().to_uppercase().starts_with("CODEX_BRIDGE") {
+            command.env_remove(name);
+        }
+    }
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
+    let missing =
+        |why: String| Problem::new("app_missing", format!("The Codex app cannot be started: {why}."), SET_PATH);
+    let mut child = command.spawn().map_err(|error| missing(error.to_string()))?;
+
+    let deadline = Instant::now() + START_DEADLINE;
+    while let Err(problem) = app::version(settings).await {
+        if let Ok(Some(status)) = child.try_wait()
+            && !status.success()
+        {
+            return Err(missing(status.to_string()));
+        }
+        if Instant::now() >= deadline {
+            let fix = "An app that is already running ignores the port: quit it, and run this again.";
+            return Err(Problem { fix: fix.to_owned(), ..problem });
+        }
+        sleep(START_RETRY).await;
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_mac_opens_a_bundle_and_anything_else_is_run_directly() {
+        let line = |path: Option<&str>, is_mac| format!("{:?}", launcher(path.map(Path::new), is_mac)).replace('"', "");
+        assert_eq!(line(None, true), "open -b com.openai.codex --args");
+        assert_eq!(line(Some("/Applications/ChatGPT.app"), true), "open -a /Applications/ChatGPT.app --args");
+        assert_eq!(line(Some("/opt/codex"), true), "/opt/codex");
+        assert_eq!(line(None, false), "chatgpt");
+    }
+}

@@ -1,0 +1,172 @@
+use std::io::{Seek, SeekFrom, Write};
+
+use proptest::prelude::*;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use super::*;
+use crate::model::ids::ThreadId;
+
+struct Log {
+    home: TempDir,
+    file: File,
+}
+
+impl Log {
+    fn new() -> Self {
+        let home = tempfile::tempdir().unwrap();
+        Self { file: create(home.path(), "rollout-2020-01-02T00-00-00-thread.jsonl"), home }
+    }
+
+    fn files(&self) -> Files {
+        Files::discover(self.home.path(), &ThreadId("thread".into()))
+    }
+
+    fn reader(&self) -> Reader {
+        Reader::at_present(self.files()).unwrap()
+    }
+
+    fn event(&mut self, payload: Value) {
+        writeln!(self.file, r#"{{"type":"event_msg","payload":{payload}}}"#).unwrap();
+    }
+
+    fn boundary(&mut self, kind: &str, turn: &str) {
+        writeln!(self.file, r#"{{"type":"event_msg","payload":{{"type":"{kind}","turn_id":"{turn}"}}}}"#).unwrap();
+    }
+}
+
+fn create(home: &Path, name: &str) -> File {
+    let day = home.join("sessions/2020/01/02");
+    fs::create_dir_all(&day).unwrap();
+    File::create(day.join(name)).unwrap()
+}
+
+fn capture(name: &str) -> Vec<u8> {
+    fs::read(format!("{}/testkit/captures/rollouts/{name}.jsonl", env!("CARGO_MANIFEST_DIR"))).unwrap()
+}
+
+/// A word for each new entry.
+fn outline(reader: &mut Reader) -> Vec<String> {
+    let mut words = Vec::new();
+    let word = |what| match what {
+        Happening::Started => "started".to_owned(),
+        Happening::Input { .. } => "input".to_owned(),
+        Happening::Said(TurnItem::Answer(_)) => "answer".to_owned(),
+        Happening::Said(TurnItem::Interim(_)) => "interim".to_owned(),
+        Happening::Said(_) => "commentary".to_owned(),
+        Happening::Image(_) => "image".to_owned(),
+        Happening::Ended(TurnEnd::Completed) => "completed".to_owned(),
+        Happening::Ended(TurnEnd::Interrupted) => "interrupted".to_owned(),
+        Happening::Ended(TurnEnd::Failed(problem)) => problem.code,
+    };
+    reader.read(|entry| words.push(word(entry.what))).unwrap();
+    words
+}
+
+fn outline_of(name: &str) -> String {
+    let mut log = Log::new();
+    let mut reader = log.reader();
+    log.file.write_all(&capture(name)).unwrap();
+    outline(&mut reader).join(" ")
+}
+
+#[test]
+fn both_dialects_read_the_same() {
+    let turns = outline_of("paginated");
+    assert_eq!(turns, outline_of("legacy"));
+    assert!(turns.starts_with("started input commentary answer completed started input answer completed"), "{turns}");
+    assert!(turns.ends_with("interrupted started input usage_limit started completed"), "{turns}");
+    assert!(outline_of("legacy-0.101").starts_with("started input answer answer completed"));
+}
+
+#[test]
+fn images_interim_messages_and_killed_turns_are_told_apart() {
+    let turns = outline_of("paginated-image-async-subagent");
+    assert!(turns.starts_with("started input image answer completed started input interim answer completed"));
+    assert!(turns.ends_with("completed"), "{turns}");
+    assert!(outline_of("paginated-killed").contains("interrupted started input answer completed"));
+}
+
+#[test]
+fn an_image_logged_twice_counts_once_and_an_answer_logged_only_at_the_end_is_kept() {
+    let mut log = Log::new();
+    let mut reader = log.reader();
+    log.boundary("task_started", "a");
+    log.event(json!({ "type": "image_generation_end", "call_id": "i", "saved_path": "/i.png", "result": "aGk=" }));
+    let call = json!({ "type": "image_generation_call", "id": "i", "result": "aGk=" });
+    writeln!(log.file, "{}\nnot JSON", json!({ "type": "response_item", "payload": call })).unwrap();
+    log.event(json!({ "type": "task_complete", "turn_id": "a", "last_agent_message": "Done." }));
+    assert_eq!(outline(&mut reader), ["started", "image", "answer", "completed"]);
+}
+
+#[test]
+fn the_present_is_the_open_turn_and_what_lies_before_it_is_never_read() {
+    let mut log = Log::new();
+    // A hole of a terabyte, which no reader could pass in the time of a test.
+    log.file.seek(SeekFrom::Start(1 << 40)).unwrap();
+    writeln!(log.file).unwrap();
+    log.boundary("task_started", "old");
+    log.boundary("task_complete", "old");
+    assert_eq!(outline(&mut log.reader()), [""; 0]);
+    assert_eq!(outline(&mut Reader::at_last_turn(log.files()).unwrap()), ["started", "completed"]);
+
+    log.boundary("task_started", "new");
+    log.event(json!({ "type": "user_message", "message": format!("task_complete{}", " ".repeat(600_000)) }));
+    write!(log.file, r#"{{"type":"event_msg","payload":{{"type":"task_complete","#).unwrap();
+    let mut reader = log.reader();
+    assert_eq!(outline(&mut reader), ["started", "input"]);
+    let bookmark = reader.bookmark();
+    writeln!(log.file, r#""turn_id":"new"}}}}"#).unwrap();
+    assert_eq!(outline(&mut reader), ["completed"]);
+    assert_eq!(outline(&mut Reader::at(log.files(), &bookmark).unwrap()), ["started", "input", "completed"]);
+}
+
+#[test]
+fn a_thread_is_followed_into_its_next_file_but_not_into_another_threads() {
+    let mut log = Log::new();
+    let mut reader = log.reader();
+    log.boundary("task_started", "a");
+    for name in ["other_thread", "thread_next"] {
+        log.file = create(log.home.path(), &format!("rollout-2020-01-02T00-00-00-{name}.jsonl"));
+        log.boundary("task_started", name);
+    }
+    assert_eq!(outline(&mut reader), ["started", "interrupted", "started"]);
+    assert_eq!(reader.path(), log.reader().path());
+
+    log.file.set_len(0).unwrap();
+    assert!(reader.read(drop).is_err());
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 48, ..crate::model::seeded() })]
+
+    #[test]
+    fn wherever_writes_are_torn_the_entries_are_the_same(
+        name in prop::sample::select(vec!["legacy", "paginated"]),
+        cuts in prop::collection::btree_set(0..60_000usize, 1..30),
+    ) {
+        let (bytes, mut log) = (capture(name), Log::new());
+        let (mut reader, mut seen, mut written) = (log.reader(), Vec::new(), 0);
+        for cut in cuts.into_iter().chain([bytes.len()]) {
+            log.file.write_all(&bytes[written..cut]).unwrap();
+            written = cut;
+            seen.extend(outline(&mut reader));
+            prop_assert!(seen.ends_with(&outline(&mut log.reader())));
+        }
+        prop_assert_eq!(seen.join(" "), outline_of(name));
+    }
+
+    #[test]
+    fn a_damaged_byte_leaves_turns_paired(at in 0..60_000usize, byte: u8) {
+        let (mut bytes, mut log) = (capture("paginated"), Log::new());
+        let mut reader = log.reader();
+        bytes[at] = byte;
+        log.file.write_all(&bytes).unwrap();
+        let mut open = None;
+        reader.read(|Entry { turn, what }| match what {
+            Happening::Started => assert_eq!(open.replace(turn), None),
+            Happening::Ended(_) => assert_eq!(open.take(), Some(turn)),
+            _ => assert_eq!(open, Some(turn)),
+        }).unwrap();
+    }
+}
