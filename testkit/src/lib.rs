@@ -1,6 +1,7 @@
 //! Everything around the bridge that tests, the benchmark and the demo need: a scripted model for
 //! the real Codex, strict fake providers, and a harness for the built binary. All on loopback.
 
+pub mod app;
 pub mod bluebubbles;
 pub mod bridge;
 pub mod codex;

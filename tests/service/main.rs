@@ -1,5 +1,6 @@
 //! The built binary, the real Codex and strict fake providers, driven as a user would.
 
+mod app;
 mod approvals;
 mod authority;
 mod bluebubbles;
