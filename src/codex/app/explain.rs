@@ -119,6 +119,10 @@ pub fn turn_is_over() -> Problem {
     Problem::new("turn_over", "The turn has ended.", "The message runs as a turn of its own.")
 }
 
+pub fn no_turn_shown() -> Problem {
+    Problem::new("app_no_turn", "The app shows no running turn.", "The bridge keeps trying.")
+}
+
 pub fn unfinished() -> Problem {
     Problem::new(crate::codex::UNFINISHED, "The app may still be working on the message.", "The bridge waits for it.")
 }

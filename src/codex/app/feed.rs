@@ -84,7 +84,7 @@ impl Feed {
         Ok(bookmark)
     }
 
-    /// For a turn that died with the app, and that the rollout will never close.
+    /// For a turn that died with the app, which the rollout never closes.
     pub fn end_open_turn(&mut self) {
         self.events.extend(self.open_turn.take().map(|turn| Event::TurnEnded(turn, TurnEnd::Interrupted)));
     }

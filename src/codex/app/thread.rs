@@ -28,6 +28,8 @@ const POLL_WHEN_IDLE: Duration = Duration::from_millis(250);
 const MAX_INPUT_CHARS: usize = 1 << 20;
 /// How long the send button may take to notice the text.
 const BUTTON_DEADLINE: Duration = Duration::from_secs(2);
+/// The window may learn of a turn after the rollout has.
+const STOP_BUTTON_DEADLINE: Duration = Duration::from_secs(1);
 const BUTTON_RETRY: Duration = Duration::from_millis(15);
 /// A receipt that takes longer is left to [`Thread::rejoin`].
 const RECEIPT_DEADLINE: Duration = Duration::from_secs(2);
@@ -198,16 +200,20 @@ impl Thread for AppThread {
 
     async fn interrupt(&mut self, turn: &TurnId) -> Result<(), Failure> {
         let mut window = self.window.lock().await;
-        let view = window.show(Action::Look.into()).await.map_err(Failure::NotNow)?;
-        self.feed.catch_up().await.map_err(Failure::Lost)?;
-        if self.feed.open_turn.as_ref() != Some(turn) {
-            return Err(Failure::Refused(explain::turn_is_over()));
+        let deadline = Instant::now() + STOP_BUTTON_DEADLINE;
+        loop {
+            let view = window.show(Action::Look.into()).await.map_err(Failure::NotNow)?;
+            self.feed.catch_up().await.map_err(Failure::Lost)?;
+            match view {
+                _ if self.feed.open_turn.as_ref() != Some(turn) => {
+                    return Err(Failure::Refused(explain::turn_is_over()));
+                }
+                View { is_shown: false, .. } => return unobstructed(Ok(view)),
+                View { is_idle: false, .. } => return unobstructed(window.act(Action::Stop.into()).await),
+                _ if Instant::now() >= deadline => return Err(Failure::NotNow(explain::no_turn_shown())),
+                _ => sleep(BUTTON_RETRY).await,
+            }
         }
-        if view.is_idle {
-            self.feed.end_open_turn();
-            return Ok(());
-        }
-        unobstructed(if view.is_shown { window.act(Action::Stop.into()).await } else { Ok(view) })
     }
 
     /// What a stop leaves running is the app's to end, as after a stop at the desk.

@@ -56,11 +56,11 @@ struct OpenTurn {
 impl Reader {
     /// Begins with the turn that has not ended, if there is one, and otherwise at the end.
     pub fn at_present(files: Files) -> io::Result<Self> {
-        Self::from_the_end(files, |what, start, end| Some(if *what == Happening::Started { start } else { end }))
+        Self::from_the_end(files, |_| true)
     }
 
     pub fn at_last_turn(files: Files) -> io::Result<Self> {
-        Self::from_the_end(files, |what, start, _| (*what == Happening::Started).then_some(start))
+        Self::from_the_end(files, |boundary| *boundary == Happening::Started)
     }
 
     /// In a file that Codex has since rewritten, this is its beginning.
@@ -71,21 +71,25 @@ impl Reader {
         Self::new(files, &bookmark.path, file, if is_same { bookmark.offset } else { 0 })
     }
 
-    /// `choose` is shown each boundary of a turn with its line's offsets, last one first.
-    fn from_the_end(files: Files, choose: impl Fn(&Happening, u64, u64) -> Option<u64>) -> io::Result<Self> {
+    /// Begins at the last boundary that `counts` if that starts a turn, and otherwise at the end.
+    fn from_the_end(files: Files, counts: impl Fn(&Happening) -> bool) -> io::Result<Self> {
         let path = files.newest().cloned().ok_or(io::ErrorKind::NotFound)?;
         let file = File::open(&path)?;
-        let offset = lines::search_backwards(&file, |start, head| {
+        let mut last_line = None;
+        let turn_start = lines::search_backwards(&file, |start, head| {
+            last_line.get_or_insert(start);
             let head = String::from_utf8_lossy(head);
             if !record::BOUNDARIES.iter().any(|name| head.contains(name)) {
                 return Ok(None);
             }
-            let Some(line) = lines::line_at(&file, start)? else { return Ok(None) };
-            let boundary =
-                record::parse(&line).filter(|it| matches!(it.what, Happening::Started | Happening::Ended(_)));
-            Ok(boundary.and_then(|record| choose(&record.what, start, start + line.len() as u64)))
+            Ok(match lines::line_at(&file, start)?.and_then(|line| record::parse(&line)).map(|record| record.what) {
+                Some(what) if !counts(&what) => None,
+                Some(Happening::Started) => Some(Some(start)),
+                Some(Happening::Ended(_)) => Some(None),
+                _ => None,
+            })
         })?;
-        Self::new(files, &path, file, offset.unwrap_or(0))
+        Self::new(files, &path, file, turn_start.flatten().or(last_line).unwrap_or(0))
     }
 
     fn new(files: Files, path: &Path, file: File, offset: u64) -> io::Result<Self> {
