@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use actix_web::http::StatusCode;
 use actix_web::{HttpResponse, web};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
 use crate::Observed;
@@ -128,6 +130,7 @@ impl Model {
         let server = Server::start(0, move |routes| {
             let state = shared.clone();
             routes.route("/v1/responses", web::post().to(move |body| respond(state.clone(), improvise, body)));
+            routes.route("/v1/images/generations", web::post().to(draw));
         });
         Self { server, state }
     }
@@ -168,6 +171,12 @@ impl Model {
     pub fn request(&self, number: usize) -> Request {
         self.state.wait(|state| state.requests.get(number - 1).cloned()).expect("a request to the model")
     }
+}
+
+/// Every generated image is [`crate::files::PNG`].
+async fn draw() -> HttpResponse {
+    HttpResponse::Ok()
+        .json(json!({ "created": 0, "data": [{ "b64_json": BASE64_STANDARD.encode(crate::files::PNG) }] }))
 }
 
 async fn respond(state: Arc<Observed<State>>, improvise: fn(&Request) -> Step, body: web::Bytes) -> HttpResponse {

@@ -7,6 +7,7 @@ mod bluebubbles;
 mod codex;
 mod crashes;
 mod delivery;
+mod images;
 mod media;
 mod operator;
 mod review;

@@ -2,10 +2,10 @@
 
 use std::fs;
 
-use serde_json::{Value, json};
+use serde_json::json;
 use testkit::app::App;
+use testkit::eventually;
 use testkit::model::{Step, message};
-use testkit::{eventually, process};
 
 use super::{at_the_desk, count, messages, round_trip, started};
 
@@ -141,9 +141,13 @@ fn a_failed_turn_a_silent_one_and_a_change_of_file_all_end_in_the_chat() {
 }
 
 #[test]
-fn the_bridge_runs_no_codex_of_its_own() {
-    let (chat, bridge, _app) = started();
+fn an_armed_relay_forwards_the_desks_answers_and_ours_only_once() {
+    let (chat, bridge, app) = started();
     round_trip(&chat, &bridge, "hello");
-    assert_eq!(process::descendants(bridge.pid()), []);
-    assert_eq!(bridge.get("/health/actors/session")["code"], Value::Null);
+    assert_eq!(bridge.post("/relay", &json!({ "armed": true })).0, 200);
+    app.desk("submit", "typed at the desk");
+    chat.expect("echo: typed at the desk");
+    round_trip(&chat, &bridge, "ours");
+    round_trip(&chat, &bridge, "last");
+    assert_eq!(chat.texts().len(), 4);
 }
