@@ -41,6 +41,8 @@ pub struct State {
     stdin: Option<ChildStdin>,
     pub pages_loaded: usize,
     pub submits: Vec<Instant>,
+    /// How many of them Codex has accepted.
+    pub accepted: usize,
     pub offences: Vec<Value>,
 }
 
@@ -91,6 +93,7 @@ impl Host {
             for message in lines.map_while(|line| serde_json::from_str::<Value>(&line.ok()?).ok()) {
                 state.change(|state| match message["method"].as_str() {
                     None if message["id"] == "host" => state.responses.push(message),
+                    None if message["result"]["turn"].is_object() => state.accepted += 1,
                     Some(method) if FOR_THE_PAGE.contains(&method) || !message["id"].is_null() => {
                         state.feed.push(message);
                     }

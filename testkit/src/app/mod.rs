@@ -100,10 +100,10 @@ impl App {
         self.host.state.lock().submits.clone()
     }
 
-    /// Waits for the `number`th of [`Self::submits`], counting from 1.
+    /// Waits until Codex has accepted the `number`th of [`Self::submits`], counting from 1.
     #[track_caller]
     pub fn submit(&self, number: usize) -> Instant {
-        self.host.state.wait(|state| state.submits.get(number - 1).copied()).expect("a submit")
+        self.host.state.wait(|state| (state.accepted >= number).then(|| state.submits[number - 1])).expect("a submit")
     }
 
     /// The bound task's present rollout.
