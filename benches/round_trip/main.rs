@@ -44,11 +44,26 @@ impl Exchange {
     }
 }
 
+/// `cargo bench -- NAME…` runs only the named sections.
+const SECTIONS: &[(&str, fn())] = &[
+    ("short", || round_trips("Short message and answer", 40, |round| Exchange::new(round, 20, 20))),
+    ("long", || round_trips("3,000 characters in, 20,000 out", 12, |round| Exchange::new(round, 3000, 20_000))),
+    ("start", starts),
+];
+
 fn main() {
+    let names: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    for name in &names {
+        assert!(SECTIONS.iter().any(|(known, _)| known == name), "there is no section named {name}");
+    }
     isolate();
-    round_trips("Short message and answer", 40, |round| Exchange::new(round, 20, 20));
-    round_trips("3,000 characters in, 20,000 out", 12, |round| Exchange::new(round, 3000, 20_000));
-    starts();
+    let chosen = SECTIONS.iter().filter(|(name, _)| names.is_empty() || names.iter().any(|chosen| chosen == name));
+    chosen.for_each(|(_, section)| section());
+}
+
+/// `BENCH_ROUNDS` shortens a trial run.
+pub fn rounds(usual: usize) -> usize {
+    std::env::var("BENCH_ROUNDS").map_or(usual, |rounds| rounds.parse().expect("a number in BENCH_ROUNDS"))
 }
 
 /// Hermes looks up outside names when it starts, so the whole run gets a network of its own.
@@ -60,8 +75,9 @@ fn isolate() {
     hermes::binary();
     assert!(Command::new(codex::repository().join("scripts/require")).arg("ip").status().unwrap().success());
     let mut command = Command::new("unshare");
-    command.args(["--map-root-user", "--net", "sh", "-c", r#"ip link set lo up && exec "$0""#]);
-    let error = command.arg(std::env::current_exe().unwrap()).env(ISOLATED, "1").exec();
+    command.args(["--map-root-user", "--net", "sh", "-c", r#"ip link set lo up && exec "$0" "$@""#]);
+    let error =
+        command.arg(std::env::current_exe().unwrap()).args(std::env::args_os().skip(1)).env(ISOLATED, "1").exec();
     panic!("the benchmark needs Linux and its `unshare`: {error}");
 }
 
@@ -73,13 +89,13 @@ fn everyone() -> Vec<Box<dyn Contender>> {
 }
 
 /// The contenders take turns, so that the machine's load and the thread's length are the same for all.
-fn round_trips(title: &str, rounds: usize, exchange: fn(usize) -> Exchange) {
+fn round_trips(title: &str, usual_rounds: usize, exchange: fn(usize) -> Exchange) {
     let mut contenders = everyone();
     for contender in &mut contenders {
         contender.start();
     }
     let mut times = vec![Vec::new(); contenders.len()];
-    for round in 0..WARM_UP_ROUNDS + rounds {
+    for round in 0..WARM_UP_ROUNDS + rounds(usual_rounds) {
         for (contender, times) in contenders.iter_mut().zip(&mut times) {
             std::thread::sleep(PAUSE);
             let time = contender.round_trip(&exchange(round));
@@ -101,7 +117,7 @@ fn starts() {
         [Box::new(Bare::default()), Box::new(Ours::new(Interface::Polling)), Box::new(Hermes::default())];
     let mut times = vec![Vec::new(); contenders.len()];
     // The first start of each makes its databases, and is left out.
-    for round in 0..=STARTS {
+    for round in 0..=rounds(STARTS) {
         let starting = if round <= HERMES_STARTS { contenders.len() } else { contenders.len() - 1 };
         for (contender, times) in contenders.iter_mut().zip(&mut times).take(starting) {
             std::thread::sleep(PAUSE);

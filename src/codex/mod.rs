@@ -29,11 +29,6 @@ pub fn backend(home: &Home, settings: &CodexSettings, secrets: &Secrets) -> Box<
     }
 }
 
-/// Keeps file work away from the thread that all actors share.
-async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    tokio::task::spawn_blocking(work).await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
-}
-
 #[derive(Debug)]
 pub enum Failure {
     /// Codex said no, and the connection is still good.

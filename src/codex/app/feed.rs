@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
 
 use super::{envelope, explain};
+use crate::blocking;
+use crate::codex::Event;
 use crate::codex::rollout::{Bookmark, Entry, Files, Happening, Reader};
-use crate::codex::{Event, off_thread};
 use crate::model::ids::{SubmissionId, ThreadId, TurnId};
 use crate::model::problem::Problem;
 use crate::model::turn::{TurnEnd, TurnItem, TurnRecord};
@@ -26,7 +27,7 @@ pub struct Feed {
 
 pub async fn discover(thread: &ThreadId) -> Option<Files> {
     let thread = thread.clone();
-    Some(off_thread(move || Files::discover(&Home::codex_home(), &thread)).await).filter(|it| it.newest().is_some())
+    Some(blocking(move || Files::discover(&Home::codex_home(), &thread)).await).filter(|it| it.newest().is_some())
 }
 
 fn unreadable(error: io::Error) -> Problem {
@@ -52,7 +53,7 @@ impl Feed {
     /// A turn that is under way is queued from its beginning.
     pub async fn open(files: Files, images: PathBuf) -> Result<Self, Problem> {
         let own_files = files.clone();
-        let reader = Arc::new(Mutex::new(off_thread(|| Reader::at_present(own_files)).await.map_err(unreadable)?));
+        let reader = Arc::new(Mutex::new(blocking(|| Reader::at_present(own_files)).await.map_err(unreadable)?));
         let mut feed = Self { reader, files, images, found: mpsc::channel(), events: VecDeque::new(), open_turn: None };
         feed.catch_up().await?;
         Ok(feed)
@@ -61,7 +62,7 @@ impl Feed {
     /// Queues what Codex has logged since, and gives a place before any later receipt. Safe to cancel.
     pub async fn catch_up(&mut self) -> Result<Bookmark, Problem> {
         let (reader, images, found) = (self.reader.clone(), self.images.clone(), self.found.0.clone());
-        let reading = off_thread(move || {
+        let reading = blocking(move || {
             let mut reader = reader.lock().unwrap_or_else(PoisonError::into_inner);
             let has_grown = reader.read(|entry| {
                 let warning = is_mangled(&entry).then(|| Event::Warning(explain::mangled()));
@@ -105,7 +106,7 @@ impl Feed {
         from: Option<&Bookmark>,
     ) -> Result<Option<(TurnRecord, bool)>, Problem> {
         let (files, images, id, from) = (self.files.clone(), self.images.clone(), submission.clone(), from.cloned());
-        let searching = off_thread(move || {
+        let searching = blocking(move || {
             let mut reader = match from {
                 Some(bookmark) => Reader::at(files, &bookmark)?,
                 None => Reader::at_last_turn(files)?,

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::explain::{self, Obstacle};
 use super::window::{Action, Request, Window};
 use super::{devtools, feed};
-use crate::codex::off_thread;
+use crate::blocking;
 use crate::codex::rollout::Reader;
 use crate::model::problem::Problem;
 use crate::settings::codex::app::AppSettings;
@@ -45,9 +45,7 @@ impl Checks {
         let view = self.add("task", shown, |_| "open in the main window".to_owned())?;
 
         let reader = match feed::discover(&thread).await {
-            Some(files) => {
-                off_thread(|| Reader::at_present(files)).await.map_err(|it| explain::rollout_unreadable(&it))
-            }
+            Some(files) => blocking(|| Reader::at_present(files)).await.map_err(|it| explain::rollout_unreadable(&it)),
             None => Err(explain::no_rollout()),
         };
         self.add("rollout", reader, |reader| reader.path().display().to_string())?;

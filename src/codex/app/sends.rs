@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::codex::off_thread;
+use crate::blocking;
 use crate::codex::rollout::Bookmark;
 use crate::model::ids::{SubmissionId, ThreadId};
 use crate::model::problem::Problem;
@@ -31,7 +31,7 @@ pub struct Sends {
 impl Sends {
     pub async fn load(home: &Home, thread: &ThreadId) -> Result<Self, Problem> {
         let path = home.state().join(format!("app-sends-{thread}.json"));
-        off_thread(move || {
+        blocking(move || {
             let notes = match private::read_text(&path, MAX_FILE_BYTES) {
                 Ok(text) => serde_json::from_str(&text).map_err(|_| {
                     let fix = "See in the app whether your last message ran, /stop it if so, and remove the file.";
@@ -57,6 +57,6 @@ impl Sends {
         self.notes.push(Note { submission: id.clone(), bookmark });
         let path = self.path.clone();
         let text = serde_json::to_string(&self.notes).map_err(|error| Flaw::from(std::io::Error::from(error)));
-        off_thread(move || text.and_then(|text| private::write(&path, &text)).map_err(|flaw| flaw.problem(&path))).await
+        blocking(move || text.and_then(|text| private::write(&path, &text)).map_err(|flaw| flaw.problem(&path))).await
     }
 }

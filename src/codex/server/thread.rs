@@ -12,8 +12,9 @@ use serde_json::{Map, Value, json};
 use super::client::{Client, Incoming};
 use super::requests::{self, Answers, Request};
 use super::wire::{Identified, Item, Turn};
+use crate::blocking;
 use crate::codex::turn_error::TurnError;
-use crate::codex::{Event, Failure, Thread, off_thread};
+use crate::codex::{Event, Failure, Thread};
 use crate::model::approval::Decision;
 use crate::model::ids::{RequestId, SubmissionId, ThreadId, TurnId};
 use crate::model::problem::Problem;
@@ -121,7 +122,7 @@ impl ServerThread {
             ("item/completed", Some(Item::ImageGeneration(image))) if is_ours => {
                 let (turn, folder) = (turn_id?, self.images.clone());
                 let save = move || image.into_item(&folder).map_or(Event::Progress, |item| Event::Item(turn, item));
-                self.saving = Some(Box::pin(off_thread(save)));
+                self.saving = Some(Box::pin(blocking(save)));
                 Event::Progress
             }
             ("item/completed", Some(item)) if is_ours => match item.into_turn_item(&self.images) {
@@ -186,7 +187,7 @@ impl Thread for ServerThread {
             for turn in page.data {
                 if turn.has_receipt(&submission.id) {
                     let images = self.images.clone();
-                    return Ok(Some(off_thread(move || turn.into_record(&images)).await));
+                    return Ok(Some(blocking(move || turn.into_record(&images)).await));
                 }
                 if submission.after_turn.as_ref() == Some(&turn.id) {
                     return Ok(None);
