@@ -21,6 +21,7 @@ impl ResponseError for Problem {
             "unauthorized" => StatusCode::UNAUTHORIZED,
             "wrong_host" => StatusCode::FORBIDDEN,
             "not_found" => StatusCode::NOT_FOUND,
+            "wrong_method" => StatusCode::METHOD_NOT_ALLOWED,
             "wrong_state" | "stale_approval" | "chat_changed" => StatusCode::CONFLICT,
             "too_large" => StatusCode::PAYLOAD_TOO_LARGE,
             "queue_full" | "usage_limit" | "rate_limited" => StatusCode::TOO_MANY_REQUESTS,

@@ -1,14 +1,15 @@
+use actix_web::http::header::{ContentType, X_CONTENT_TYPE_OPTIONS};
 use actix_web::{HttpRequest, HttpResponse, web};
 
 use super::guard::read_body;
 use crate::actors::Addresses;
-use crate::actors::transports::Webhook;
+use crate::actors::transports::{Acknowledgement, Webhook};
 use crate::model::problem::Problem;
 
 const MAX_BODY_BYTES: usize = 1 << 20;
 
 pub fn routes(routes: &mut web::ServiceConfig) {
-    routes.service(web::resource("/webhook/{transport}").post(receive));
+    routes.service(web::resource("/webhook/{transport}").get(receive).post(receive));
 }
 
 async fn receive(
@@ -22,7 +23,14 @@ async fn receive(
         found.ok_or_else(|| Problem::new("not_found", "That transport is off.", "Add its section to config.toml."))?;
     let body = read_body(payload, MAX_BODY_BYTES).await?;
     let (headers, query) = (request.headers().clone(), request.query_string().to_owned());
-    transport.webhook.send(Webhook { headers, query, body }).await??;
-    // Telegram would execute a method named in the body.
-    Ok(HttpResponse::Ok().finish())
+    let webhook = Webhook { method: request.method().clone(), headers, query, body };
+    Ok(match transport.webhook.send(webhook).await?? {
+        Acknowledgement::Empty => HttpResponse::Ok().finish(),
+        // The text comes from the request, so no browser may take it for a page.
+        Acknowledgement::Text(text) => HttpResponse::Ok()
+            .content_type(ContentType::plaintext())
+            .insert_header((X_CONTENT_TYPE_OPTIONS, "nosniff"))
+            .body(text),
+        Acknowledgement::Json(value) => HttpResponse::Ok().json(value),
+    })
 }

@@ -76,6 +76,7 @@ fn the_webhook_needs_its_secret_and_acknowledges_only_what_is_stored() {
     let (chat, mut bridge) = started_with_webhook();
     let update = chat.message("hello").to_string().into_bytes();
     assert_eq!(bridge.request("/webhook/telegram", Some(&update), &[]).0, 401);
+    assert_eq!(bridge.request("/webhook/telegram", None, &[(SECRET_HEADER, SECRET)]).0, 405);
     assert_eq!(post(&bridge, "a-webhook-secreT", &update).0, 401);
     assert_eq!(post(&bridge, SECRET, b"{not json").0, 200);
     assert_eq!(post(&bridge, SECRET, &vec![b' '; (1 << 20) + 1]).1["code"], "too_large");

@@ -8,6 +8,7 @@ mod telegram;
 use std::path::PathBuf;
 
 use actix::{Addr, AsyncContext, Context, Handler, Message, Recipient, Supervised};
+use actix_web::http::Method;
 use actix_web::http::header::HeaderMap;
 use actix_web::web::Bytes;
 use jiff::Timestamp;
@@ -86,15 +87,35 @@ impl Message for Gesture {
     type Result = ();
 }
 
-/// A request to `/webhook/<name>`, not yet authenticated. `Ok` acknowledges it.
+/// A GET or POST to `/webhook/<name>`, not yet authenticated. `Ok` acknowledges it.
 pub struct Webhook {
+    pub method: Method,
     pub headers: HeaderMap,
     /// Still encoded. It may hold a secret.
     pub query: String,
     pub body: Bytes,
 }
 
-answers_with!(Webhook => ());
+impl Webhook {
+    /// For every request but a provider's GET handshake.
+    fn require_post(&self) -> Result<(), Problem> {
+        if self.method == Method::POST {
+            return Ok(());
+        }
+        Err(Problem::new("wrong_method", "This webhook takes only POST.", "docs/api.md lists the routes."))
+    }
+}
+
+/// The body of a webhook's 200.
+#[allow(dead_code, reason = "no transport answers with a body yet")]
+pub enum Acknowledgement {
+    Empty,
+    /// Sent as `text/plain`.
+    Text(String),
+    Json(serde_json::Value),
+}
+
+answers_with!(Webhook => Acknowledgement);
 
 #[derive(Clone)]
 pub struct TransportLink {

@@ -58,6 +58,7 @@ impl Chat {
     /// Returns once the owner's message is on disk, with its GUID if it is new. Any other event is
     /// dropped without an answer.
     pub async fn receive(&self, webhook: &Webhook) -> Result<Option<String>, Problem> {
+        webhook.require_post()?;
         if !carries_secret(webhook, &self.settings.webhook_secret) {
             let fix = "End the webhook's address with `?token=` and the value of `bluebubbles.webhook_secret`.";
             return Err(Problem::new("unauthorized", "The webhook secret is missing or wrong.", fix));

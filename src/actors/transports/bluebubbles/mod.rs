@@ -16,7 +16,7 @@ use tokio::sync::Notify;
 
 use self::api::Api;
 pub use self::operator::{Action, ListSeen, Operate, Outcome};
-use super::{FetchFile, FindSent, Gesture, MediaLink, SendChunk, Surroundings, Webhook, report_send};
+use super::{Acknowledgement, FetchFile, FindSent, Gesture, MediaLink, SendChunk, Surroundings, Webhook, report_send};
 use crate::actors::health::Health;
 use crate::actors::inbox::Admit;
 use crate::actors::store::{SeenMessage, Store};
@@ -133,7 +133,7 @@ impl Actor for BlueBubbles {
 supervised!(BlueBubbles);
 
 impl Handler<Webhook> for BlueBubbles {
-    type Result = ResponseActFuture<Self, Result<(), Problem>>;
+    type Result = ResponseActFuture<Self, Result<Acknowledgement, Problem>>;
 
     fn handle(&mut self, webhook: Webhook, _: &mut Self::Context) -> Self::Result {
         let receiving = self.work(async move |chat| chat.receive(&webhook).await);
@@ -141,7 +141,7 @@ impl Handler<Webhook> for BlueBubbles {
             if let Some(guid) = new_message? {
                 context.spawn(actor.chat.clone().watch_for_attachments(guid).into_actor(actor));
             }
-            Ok(())
+            Ok(Acknowledgement::Empty)
         }))
     }
 }

@@ -12,7 +12,7 @@ use std::rc::Rc;
 use actix::{Actor, AsyncContext, Context, Handler, Recipient, ResponseActFuture, SpawnHandle, fut};
 
 use self::api::Api;
-use super::{FetchFile, FindSent, Gesture, SendChunk, Webhook, is_secret, report_send};
+use super::{Acknowledgement, FetchFile, FindSent, Gesture, SendChunk, Webhook, is_secret, report_send};
 use crate::actors::health::Health;
 use crate::actors::inbox::Admit;
 use crate::actors::supervision::supervised;
@@ -111,11 +111,12 @@ impl Handler<Gesture> for Telegram {
 }
 
 impl Handler<Webhook> for Telegram {
-    type Result = ResponseActFuture<Self, Result<(), Problem>>;
+    type Result = ResponseActFuture<Self, Result<Acknowledgement, Problem>>;
 
-    fn handle(&mut self, Webhook { headers, body, .. }: Webhook, _: &mut Self::Context) -> Self::Result {
+    fn handle(&mut self, webhook: Webhook, _: &mut Self::Context) -> Self::Result {
         let bot = self.bot.clone();
         respond(async move {
+            webhook.require_post()?;
             let Some(secret) = &bot.settings.webhook_secret else {
                 return Err(Problem::new(
                     "not_found",
@@ -123,14 +124,16 @@ impl Handler<Webhook> for Telegram {
                     "Set telegram.webhook_secret to use the webhook.",
                 ));
             };
-            if !headers.get(SECRET_HEADER).is_some_and(|presented| is_secret(presented.as_bytes(), secret)) {
+            if !webhook.headers.get(SECRET_HEADER).is_some_and(|presented| is_secret(presented.as_bytes(), secret)) {
                 return Err(Problem::new(
                     "unauthorized",
                     "The webhook secret is missing or wrong.",
                     "Register the webhook again.",
                 ));
             }
-            bot.admit(&[&String::from_utf8_lossy(&body)], false).await
+            bot.admit(&[&String::from_utf8_lossy(&webhook.body)], false).await?;
+            // Telegram would execute a method named in the body.
+            Ok(Acknowledgement::Empty)
         })
     }
 }
