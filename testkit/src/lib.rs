@@ -8,6 +8,7 @@ pub mod codex;
 pub mod files;
 pub mod model;
 pub mod process;
+pub mod python;
 pub mod server;
 pub mod telegram;
 
