@@ -11,14 +11,13 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::process::{ChildStdin, ChildStdout};
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{Mutex, mpsc, oneshot};
 use tokio::task::JoinHandle;
 
 use super::explain;
-use super::process::{Line, Process, read_line};
+use super::process::{Launch, Line, Process, read_line};
 use crate::codex::Failure;
 use crate::model::problem::Problem;
-use crate::settings::{CodexSettings, Secrets};
 
 /// A generated image arrives inline, on one line.
 const MAX_LINE_BYTES: usize = 128 << 20;
@@ -58,9 +57,11 @@ struct Calls {
 pub struct Client {
     calls: Rc<RefCell<Calls>>,
     last_id: Cell<u64>,
-    outgoing: mpsc::UnboundedSender<String>,
-    incoming: mpsc::UnboundedReceiver<Incoming>,
-    connection: AbortOnDrop,
+    /// Taken to close the connection.
+    outgoing: RefCell<Option<mpsc::UnboundedSender<String>>>,
+    incoming: Mutex<mpsc::UnboundedReceiver<Incoming>>,
+    _connection: AbortOnDrop,
+    pub version: String,
 }
 
 struct AbortOnDrop(JoinHandle<()>);
@@ -72,8 +73,8 @@ impl Drop for AbortOnDrop {
 }
 
 impl Client {
-    pub async fn start(settings: &CodexSettings, secrets: &Secrets) -> Result<Self, Problem> {
-        let (mut process, stdin, stdout) = Process::spawn(settings, secrets)?;
+    pub async fn start(launch: &Launch) -> Result<Self, Problem> {
+        let (mut process, stdin, stdout) = Process::spawn(launch)?;
         let calls = Rc::new(RefCell::new(Calls::default()));
         let (outgoing, to_write) = mpsc::unbounded_channel();
         // Unbounded, because a full queue would hold back the response that its reader awaits.
@@ -91,12 +92,14 @@ impl Client {
             calls.lost = Some(problem);
             calls.waiting.clear();
         }));
-        let client = Self { calls, last_id: Cell::new(0), outgoing, incoming, connection };
+        let (outgoing, incoming) = (RefCell::new(Some(outgoing)), Mutex::new(incoming));
+        let mut client =
+            Self { calls, last_id: Cell::new(0), outgoing, incoming, _connection: connection, version: String::new() };
         client.shake_hands().await?;
         Ok(client)
     }
 
-    async fn shake_hands(&self) -> Result<(), Problem> {
+    async fn shake_hands(&mut self) -> Result<(), Problem> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Greeting {
@@ -111,6 +114,7 @@ impl Client {
         if !is_supported(version) {
             return Err(explain::too_old(version, OLDEST_VERSION));
         }
+        self.version = version.to_owned();
         self.send(&json!({ "method": "initialized" }));
         Ok(())
     }
@@ -139,18 +143,19 @@ impl Client {
 
     /// A message sent to a process that is gone is dropped; the reader reports the loss.
     pub fn send(&self, message: &Value) {
-        let _ = self.outgoing.send(format!("{message}\n"));
+        if let Some(outgoing) = &*self.outgoing.borrow() {
+            let _ = outgoing.send(format!("{message}\n"));
+        }
     }
 
-    pub async fn next(&mut self) -> Result<Incoming, Problem> {
-        self.incoming.recv().await.ok_or_else(|| self.why_lost())
+    pub async fn next(&self) -> Result<Incoming, Problem> {
+        self.incoming.lock().await.recv().await.ok_or_else(|| self.why_lost())
     }
 
     /// Closing its input makes Codex record a running turn as aborted and end its commands.
-    pub async fn close(self) {
-        let Self { outgoing, mut connection, .. } = self;
-        drop(outgoing);
-        let _ = (&mut connection.0).await;
+    pub async fn close(&self) {
+        self.outgoing.take();
+        while self.next().await.is_ok() {}
     }
 
     fn why_lost(&self) -> Problem {

@@ -4,20 +4,20 @@ use std::fmt::Display;
 use std::io;
 use std::process::ExitStatus;
 
+use super::process::Launch;
 use crate::codex::turn_error::{SIGN_IN, quote};
 use crate::model::problem::Problem;
-use crate::settings::CodexSettings;
 
 const UPDATE: &str = "Update Codex with `npm install -g @openai/codex`.";
 
-pub fn cannot_start(settings: &CodexSettings, error: &io::Error) -> Problem {
-    if !settings.cwd.is_dir() {
-        let message = format!("Codex's working folder {} does not exist.", settings.cwd.display());
+pub fn cannot_start(launch: &Launch, error: &io::Error) -> Problem {
+    if !launch.cwd.is_dir() {
+        let message = format!("Codex's working folder {} does not exist.", launch.cwd.display());
         return Problem::new("cwd_missing", message, "Create it, or correct `codex.cwd`.");
     }
     Problem::new(
         "codex_missing",
-        format!("Codex ({}) cannot be started: {error}.", settings.bin.display()),
+        format!("Codex ({}) cannot be started: {error}.", launch.bin.display()),
         "Install it with `npm install -g @openai/codex`, or set `codex.bin` to its path.",
     )
 }

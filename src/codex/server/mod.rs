@@ -15,6 +15,7 @@ use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use self::client::Client;
+use self::process::Launch;
 use self::thread::ServerThread;
 use super::{Backend, Failure, Thread};
 use crate::model::ids::ThreadId;
@@ -71,7 +72,7 @@ impl From<Opened> for ThreadRecord {
 #[async_trait(?Send)]
 impl Backend for ServerBackend {
     async fn open(&self, stored: Option<&ThreadRecord>) -> Result<Box<dyn Thread>, Problem> {
-        let client = Client::start(&self.settings, &self.secrets).await?;
+        let client = Client::start(&Launch::new(&self.settings, &self.secrets)).await?;
         let config = self.owner_config(&client).await?;
         require_sign_in(&client).await?;
         let resumed = match stored {

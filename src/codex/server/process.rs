@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::io;
+use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -48,6 +49,23 @@ const PASSED_VARIABLES: &[&str] = &[
 ];
 const PASSED_PREFIXES: &[&str] = &["LC_", "XDG_"];
 
+/// What it takes to start Codex.
+#[derive(Clone)]
+pub struct Launch {
+    pub bin: PathBuf,
+    pub cwd: PathBuf,
+    /// Variables to pass on besides the usual ones.
+    pub pass_env: Vec<String>,
+    pub secrets: Secrets,
+}
+
+impl Launch {
+    pub fn new(settings: &CodexSettings, secrets: &Secrets) -> Self {
+        let CodexSettings { bin, cwd, pass_env, .. } = settings.clone();
+        Self { bin, cwd, pass_env, secrets: secrets.clone() }
+    }
+}
+
 pub struct Process {
     child: Child,
     /// Taken once the group has been ended, since its number may then be reused.
@@ -56,19 +74,19 @@ pub struct Process {
 }
 
 impl Process {
-    pub fn spawn(settings: &CodexSettings, secrets: &Secrets) -> Result<(Self, ChildStdin, ChildStdout), Problem> {
-        let mut child = Command::new(&settings.bin)
+    pub fn spawn(launch: &Launch) -> Result<(Self, ChildStdin, ChildStdout), Problem> {
+        let mut child = Command::new(&launch.bin)
             .arg("app-server")
-            .current_dir(&settings.cwd)
+            .current_dir(&launch.cwd)
             .env_clear()
-            .envs(environment(settings, secrets))
+            .envs(environment(launch))
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             // The npm launcher runs the real binary as a grandchild.
             .process_group(0)
             .spawn()
-            .map_err(|error| explain::cannot_start(settings, &error))?;
+            .map_err(|error| explain::cannot_start(launch, &error))?;
         let pipes = (child.stdin.take(), child.stdout.take(), child.stderr.take());
         let (Some(stdin), Some(stdout), Some(stderr)) = pipes else { unreachable!("all three are piped") };
         let group = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
@@ -102,11 +120,11 @@ impl Drop for Process {
     }
 }
 
-fn environment(settings: &CodexSettings, secrets: &Secrets) -> Vec<(OsString, OsString)> {
+fn environment(Launch { pass_env, secrets, .. }: &Launch) -> Vec<(OsString, OsString)> {
     let is_passed = |name: &str| {
         PASSED_VARIABLES.contains(&name)
             || PASSED_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
-            || settings.pass_env.iter().any(|passed| passed == name)
+            || pass_env.iter().any(|passed| passed == name)
     };
     std::env::vars_os()
         .filter(|(name, value)| name.to_str().is_some_and(is_passed) && !secrets.appear_in(&value.to_string_lossy()))
