@@ -2,6 +2,7 @@
 
 mod download;
 mod multipart;
+pub mod websocket;
 
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;

@@ -1,20 +1,17 @@
 //! The Chrome DevTools Protocol, as far as finding the app's main window and evaluating in it.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::pin::Pin;
 use std::time::Duration;
 
-use awc::error::WsProtocolError;
-use awc::ws::{Frame, Message};
 use chrome_devtools::runtime::event::ExceptionDetails;
 use chrome_devtools::runtime::r#type::RemoteObject;
-use futures_util::{Sink, SinkExt, Stream, StreamExt};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use super::explain;
 use crate::model::problem::Problem;
+use crate::net::websocket::WebSocket;
 use crate::settings::codex::app::AppSettings;
 
 const CONNECT_DEADLINE: Duration = Duration::from_secs(5);
@@ -22,11 +19,8 @@ const MAX_ANSWER_BYTES: usize = 4 << 20;
 /// Some builds listen on IPv6 alone.
 const LOOPBACKS: [IpAddr; 2] = [IpAddr::V4(Ipv4Addr::LOCALHOST), IpAddr::V6(Ipv6Addr::LOCALHOST)];
 
-trait Socket: Stream<Item = Result<Frame, WsProtocolError>> + Sink<Message, Error = WsProtocolError> {}
-impl<T: Stream<Item = Result<Frame, WsProtocolError>> + Sink<Message, Error = WsProtocolError>> Socket for T {}
-
 pub struct Devtools {
-    socket: Pin<Box<dyn Socket>>,
+    socket: WebSocket,
     port: u16,
     last_id: u64,
 }
@@ -97,9 +91,9 @@ impl Devtools {
     pub async fn connect(settings: &AppSettings) -> Result<Self, Problem> {
         let (address, window) = find_window(settings).await?;
         // Not the listed `webSocketDebuggerUrl`, which could lead anywhere.
-        let request = client().ws(format!("ws://{address}/devtools/page/{window}")).max_frame_size(MAX_ANSWER_BYTES);
-        match timeout(CONNECT_DEADLINE, request.connect()).await {
-            Ok(Ok((_, socket))) => Ok(Self { socket: Box::pin(socket), port: settings.debug_port, last_id: 0 }),
+        let request = client().ws(format!("ws://{address}/devtools/page/{window}"));
+        match timeout(CONNECT_DEADLINE, WebSocket::connect(request, MAX_ANSWER_BYTES)).await {
+            Ok(Ok(socket)) => Ok(Self { socket, port: settings.debug_port, last_id: 0 }),
             _ => Err(explain::unreachable(settings.debug_port)),
         }
     }
@@ -117,20 +111,15 @@ impl Devtools {
         }
     }
 
-    /// `None` once the connection is gone. Chromium never fragments a message.
+    /// `None` once the connection is gone.
     async fn exchange(&mut self, expression: &str) -> Option<Answer> {
         self.last_id += 1;
         let params = json!({ "expression": expression, "returnByValue": true });
         let call = json!({ "id": self.last_id, "method": "Runtime.evaluate", "params": params });
-        self.socket.send(Message::Text(call.to_string().into())).await.ok()?;
+        self.socket.send(call.to_string()).await.ok()?;
         loop {
-            match self.socket.next().await?.ok()? {
-                Frame::Text(text) => match serde_json::from_slice::<Answer>(&text) {
-                    Ok(answer) if answer.id == Some(self.last_id) => return Some(answer),
-                    _ => {}
-                },
-                Frame::Ping(payload) => self.socket.send(Message::Pong(payload)).await.ok()?,
-                Frame::Close(_) => return None,
+            match serde_json::from_slice::<Answer>(&self.socket.receive().await.ok()?) {
+                Ok(answer) if answer.id == Some(self.last_id) => return Some(answer),
                 _ => {}
             }
         }
