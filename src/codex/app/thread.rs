@@ -67,7 +67,7 @@ impl AppThread {
 
     /// Types the prompt and clicks once. `turn` is the one to steer. `Ok` does not mean taken.
     async fn submit(&mut self, id: &SubmissionId, prompt: &Prompt, turn: Option<&TurnId>) -> Result<(), Failure> {
-        let text = envelope::wrap(id, &prompt.authority, &prompt.text);
+        let text = envelope::wrap(id, prompt.authority.iter().chain(&prompt.untrusted), &prompt.text);
         if text.chars().count() > MAX_INPUT_CHARS {
             return Err(Failure::Refused(explain::too_long(MAX_INPUT_CHARS)));
         }

@@ -67,13 +67,15 @@ impl ServerThread {
     fn input(&self, id: &SubmissionId, prompt: &Prompt) -> Value {
         let sections =
             prompt.authority.iter().map(|(name, text)| (name.clone(), json!({ "kind": "application", "value": text })));
+        let data =
+            prompt.untrusted.iter().map(|(name, text)| (name.clone(), json!({ "kind": "untrusted", "value": text })));
         let images = prompt.images.iter().map(|path| json!({ "type": "localImage", "path": path }));
         let input: Vec<Value> = [json!({ "type": "text", "text": prompt.text })].into_iter().chain(images).collect();
         json!({
             "threadId": self.record.id,
             "clientUserMessageId": id,
             "input": input,
-            "additionalContext": sections.collect::<Map<_, _>>(),
+            "additionalContext": sections.chain(data).collect::<Map<_, _>>(),
         })
     }
 

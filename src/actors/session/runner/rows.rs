@@ -102,7 +102,7 @@ impl Runner<'_> {
 
         let parts = &self.shared.parts;
         let origin = parts.identifiers_in_prompt.then_some(&submission.conversation);
-        let prompt = Prompt::assemble(&authority, &messages, origin, &parts.secrets);
+        let prompt = Prompt::assemble(&authority, &[], &messages, origin, &parts.secrets);
         self.last_conversation = submission.conversation.clone();
         let (id, busy) = (submission.id.clone(), parts.health.busy());
         let fate = match &mut self.state {
