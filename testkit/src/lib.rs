@@ -5,6 +5,8 @@ pub mod app;
 pub mod bluebubbles;
 pub mod bridge;
 pub mod codex;
+pub mod contract;
+pub mod fake;
 pub mod files;
 pub mod model;
 pub mod process;

@@ -28,7 +28,6 @@ fn a_rate_limit_is_waited_out_even_across_a_crash() {
 fn an_uncertain_send_is_announced_and_repeated_once() {
     for (faults, expected) in [
         (vec![Fault::ServerError], vec![MAY_BE_A_REPEAT, "echo: hi"]),
-        (vec![Fault::ResetAfterWrite], vec!["echo: hi", MAY_BE_A_REPEAT, "echo: hi"]),
         (vec![Fault::ServerError; 3], vec![MAY_BE_A_REPEAT, "echo: hi"]),
     ] {
         let (chat, bridge) = started("full");
@@ -37,25 +36,6 @@ fn an_uncertain_send_is_announced_and_repeated_once() {
         assert_eq!(transcript(&chat), expected);
         bridge.await_list("/pending", 0);
     }
-}
-
-#[test]
-fn an_outage_shows_in_health_and_delays_replies_in_order() {
-    let (chat, bridge) = started("full");
-    bridge.model.script([Step::Echo.held()]);
-    chat.say("one");
-    bridge.model.request(1);
-    chat.say("two");
-    chat.await_acknowledged();
-    chat.go_down();
-    let health = bridge.await_health("telegram", "code", "unreachable");
-    assert!(health["healthy"] == false && health["fix"].is_string());
-    assert_eq!(bridge.request("/ready", None, &[]).0, 503);
-    bridge.model.release();
-    bridge.await_health("outbox", "queue_depth", 2);
-    chat.come_back();
-    assert_eq!(transcript(&chat), ["echo: one", "echo: two"]);
-    bridge.await_ready();
 }
 
 #[test]

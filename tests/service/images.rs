@@ -1,19 +1,23 @@
-//! Images into Codex, and generated ones back out of both backends.
+//! Generated images out of both backends.
 
 use serde_json::json;
 use testkit::app::App;
 use testkit::bridge::Bridge;
-use testkit::files::PNG;
 use testkit::model::Step;
 use testkit::telegram::Telegram;
 
-use crate::{bound, started};
+use crate::bound;
 
-fn about_to_draw() -> (Telegram, Bridge) {
-    let (chat, bridge) = bound("full");
+/// The next turn draws [`testkit::files::PNG`], and says "Drawn.". For a bridge that has not started.
+pub fn script_a_drawing(bridge: &Bridge) {
     // With a custom provider, Codex offers the tool only once this header is there.
     bridge.configure_codex(|config| config + "http_headers = { x-openai-actor-authorization = \"none\" }\n");
     bridge.model.script([Step::call("image_gen.imagegen", &json!({ "prompt": "a red dot" })), Step::say("Drawn.")]);
+}
+
+fn about_to_draw() -> (Telegram, Bridge) {
+    let (chat, bridge) = bound("full");
+    script_a_drawing(&bridge);
     (chat, bridge)
 }
 
@@ -23,25 +27,6 @@ fn expect_one_photo(chat: &Telegram) {
     chat.call("sendPhoto", 1);
     chat.exchange("next", "next");
     assert_eq!(chat.calls().iter().filter(|call| call.method == "sendPhoto").count(), 1);
-}
-
-#[test]
-fn an_incoming_image_is_shown_to_the_model() {
-    let (chat, bridge) = started("full");
-    chat.store_file("dot", PNG);
-    let mut update = chat.message("");
-    update["message"].as_object_mut().unwrap().remove("text");
-    update["message"]["document"] = json!({ "file_id": "dot", "file_name": "dot.png" });
-    chat.deliver([update]);
-    assert_eq!(bridge.model.request(1).images(), 1);
-}
-
-#[test]
-fn a_generated_image_reaches_the_chat() {
-    let (chat, mut bridge) = about_to_draw();
-    bridge.start();
-    chat.say("draw");
-    expect_one_photo(&chat);
 }
 
 #[test]

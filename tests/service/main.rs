@@ -5,6 +5,7 @@ mod approvals;
 mod authority;
 mod bluebubbles;
 mod codex;
+mod contract;
 mod crashes;
 mod delivery;
 mod images;

@@ -2,25 +2,9 @@
 
 use serde_json::{Value, json};
 use testkit::bridge::Bridge;
-use testkit::telegram::{Fault, Telegram, capture};
+use testkit::telegram::{Fault, Telegram, WEBHOOK_SECRET, capture};
 
-use crate::{bound, prompts, started};
-
-const SECRET: &str = "a-webhook-secret";
-const SECRET_HEADER: &str = "x-telegram-bot-api-secret-token";
-
-fn started_with_webhook() -> (Telegram, Bridge) {
-    let (chat, mut bridge) = bound("full");
-    bridge
-        .set("telegram.webhook_secret", SECRET)
-        .set("telegram.webhook_url", "https://example.com/webhook/telegram")
-        .start();
-    (chat, bridge)
-}
-
-fn post(bridge: &Bridge, secret: &str, body: &[u8]) -> (u16, Value) {
-    bridge.request("/webhook/telegram", Some(body), &[(SECRET_HEADER, secret)])
-}
+use crate::{bridge, prompts, started};
 
 fn every_capture_has_its_outcome(chat: &Telegram, bridge: &Bridge, deliver: impl Fn(Value)) {
     let outcomes: [(&[&str], &str); 8] = [
@@ -64,37 +48,20 @@ fn every_capture_has_its_outcome_when_polled() {
 
 #[test]
 fn every_capture_has_its_outcome_by_webhook() {
-    let (chat, bridge) = started_with_webhook();
-    let deliver = |update: Value| assert_eq!(post(&bridge, SECRET, update.to_string().as_bytes()), (200, Value::Null));
+    let (chat, mut bridge) = (Telegram::default().with_webhook(), bridge());
+    bridge.add_settings(&chat.settings());
+    bridge.set("bridge.mode", "full").start();
+    let headers = [("x-telegram-bot-api-secret-token", WEBHOOK_SECRET)];
+    // Telegram would execute a method named in the answer.
+    let deliver = |update: Value| {
+        assert_eq!(
+            bridge.request("/webhook/telegram", Some(update.to_string().as_bytes()), &headers),
+            (200, Value::Null)
+        );
+    };
     every_capture_has_its_outcome(&chat, &bridge, deliver);
-    assert_eq!(chat.call("setWebhook", 1).params["secret_token"], SECRET);
+    assert_eq!(chat.call("setWebhook", 1).params["secret_token"], WEBHOOK_SECRET);
     assert!(chat.calls().iter().all(|call| call.method != "getUpdates"));
-}
-
-#[test]
-fn the_webhook_needs_its_secret_and_acknowledges_only_what_is_stored() {
-    let (chat, mut bridge) = started_with_webhook();
-    let update = chat.message("hello").to_string().into_bytes();
-    assert_eq!(bridge.request("/webhook/telegram", Some(&update), &[]).0, 401);
-    assert_eq!(bridge.request("/webhook/telegram", None, &[(SECRET_HEADER, SECRET)]).0, 405);
-    assert_eq!(post(&bridge, "a-webhook-secreT", &update).0, 401);
-    assert_eq!(post(&bridge, SECRET, b"{not json").0, 200);
-    assert_eq!(post(&bridge, SECRET, &vec![b' '; (1 << 20) + 1]).1["code"], "too_large");
-
-    // With Codex away, the acknowledged message exists only in the store when the bridge dies.
-    bridge.stop();
-    bridge.set("codex.cwd", "away").launch();
-    assert_eq!(post(&bridge, SECRET, &update).0, 200);
-    bridge.kill();
-    bridge.set("codex.cwd", "").start();
-    chat.expect("echo: hello");
-    assert_eq!(prompts(&bridge), ["hello"]);
-}
-
-#[test]
-fn a_polling_bridge_has_no_webhook() {
-    let (chat, bridge) = started("full");
-    assert_eq!(post(&bridge, "", chat.message("hello").to_string().as_bytes()).0, 404);
 }
 
 #[test]

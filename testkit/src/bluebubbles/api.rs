@@ -8,11 +8,13 @@ use actix_web::http::StatusCode;
 use actix_web::{HttpRequest, HttpResponse, web};
 use serde_json::{Value, json};
 
-use super::{Call, Edition, Fault, OWNER, PASSWORD, Sent, State, messages, post_webhook, rules};
-use crate::{Observed, files, server};
+use super::{Call, Edition, OWNER, PASSWORD, Sent, State, messages, post_webhook, rules};
+use crate::fake::{Faults, Refusal};
+use crate::{Observed, files};
 
-pub fn routes(routes: &mut web::ServiceConfig, state: Arc<Observed<State>>) {
-    routes.route("/api/v1/{path:.*}", web::to(move |request, body| handle(state.clone(), request, body)));
+pub fn routes(routes: &mut web::ServiceConfig, state: Arc<Observed<State>>, faults: Faults) {
+    routes
+        .route("/api/v1/{path:.*}", web::to(move |request, body| handle(state.clone(), faults.clone(), request, body)));
 }
 
 struct Request {
@@ -57,36 +59,32 @@ fn failure(status: u16, reason: &str) -> HttpResponse {
     HttpResponse::build(StatusCode::from_u16(status).unwrap()).json(body)
 }
 
-async fn handle(state: Arc<Observed<State>>, http: HttpRequest, body: web::Bytes) -> HttpResponse {
+async fn handle(state: Arc<Observed<State>>, faults: Faults, http: HttpRequest, body: web::Bytes) -> HttpResponse {
     let request = Request::read(&http, &body).await;
     let Request { route, params, .. } = &request;
     if request.query.get("password").is_none_or(|password| password != PASSWORD) {
         return failure(401, "Unauthorized");
     }
-    let admitted: Result<Option<Fault>, String> = state.change(|state| {
+    let admitted = state.change(|state| {
         state.calls.push(Call { route: route.clone(), params: params.clone() });
         rules::check(route, params).inspect_err(|rule| state.violations.push(format!("{route}: {rule}")))?;
-        let position = state.faults.iter().position(|(faulty, _)| faulty == route);
-        Ok(position.map(|position| state.faults.remove(position).1))
+        Ok::<_, String>(faults.take(route))
     });
-    let fault = match admitted {
-        Err(rule) => return failure(400, &rule),
-        // Quoting the address shows whether the bridge would pass its password on.
-        Ok(Some(Fault::Refuse(status))) => return failure(status, &format!("Failed: {}", http.query_string())),
-        Ok(fault) => fault,
-    };
+    // Quoting the address shows whether the bridge would pass its password on.
+    let refusal = |Refusal { status, reason, .. }| failure(status, &format!("{reason}: {}", http.query_string()));
+    match admitted {
+        Ok(fault) => fault.answer(&http, refusal, answer(state, &request)).await,
+        Err(rule) => failure(400, &rule),
+    }
+}
+
+async fn answer(state: Arc<Observed<State>>, request: &Request) -> HttpResponse {
     let mut events = Vec::new();
-    let response = state.change(|state| perform(state, &request, &mut events));
+    let response = state.change(|state| perform(state, request, &mut events));
     if !events.is_empty() {
         // Before the response: the order that is hardest on the bridge.
         let post = move || events.iter().for_each(|message| _ = post_webhook(&state, "new-message", message));
         web::block(post).await.unwrap();
-    }
-    match fault {
-        Some(Fault::ErrorAfterWrite) => return failure(500, "Message send timeout"),
-        Some(Fault::ResetAfterWrite) => server::cut(&http),
-        Some(Fault::HangAfterWrite) => std::future::pending().await,
-        _ => {}
     }
     response
 }

@@ -1,37 +1,27 @@
 //! A strict fake of BlueBubbles Server: its REST API and webhook on one side, the owner's chat on the other.
 
 mod api;
+mod contract;
 mod messages;
 mod rules;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Instant;
 
 use serde_json::{Value, json};
 
 use crate::Observed;
 use crate::bridge::Bridge;
-use crate::server::Server;
+use crate::contract::Proof;
+pub use crate::fake::Fault;
+use crate::fake::Host;
 
 pub const OWNER: &str = "+12025550123";
 pub const CHAT: &str = "iMessage;-;+12025550123";
 /// It reaches the server only if it is encoded.
 pub const PASSWORD: &str = "made-up pass&word+1";
 pub const WEBHOOK_SECRET: &str = "made+up/webhook+secret=";
-
-/// What goes wrong with one call.
-#[derive(Clone, Copy)]
-pub enum Fault {
-    /// This status, with nothing done.
-    Refuse(u16),
-    /// The call takes effect, and is answered with a 500.
-    ErrorAfterWrite,
-    /// The call takes effect, and the connection closes without an answer.
-    ResetAfterWrite,
-    /// The call takes effect, and is never answered.
-    HangAfterWrite,
-}
 
 /// What the server has installed.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -71,39 +61,29 @@ struct State {
     messages: Vec<Value>,
     files: HashMap<String, Vec<u8>>,
     webhook_port: Option<u16>,
-    faults: Vec<(String, Fault)>,
     calls: Vec<Call>,
     sent: Vec<Sent>,
     violations: Vec<String>,
 }
 
 pub struct BlueBubbles {
-    port: u16,
-    server: Mutex<Option<Server>>,
+    host: Host,
     state: Arc<Observed<State>>,
 }
 
 impl Default for BlueBubbles {
     fn default() -> Self {
-        let state = Arc::default();
-        let server = serve(0, &state);
-        Self { port: server.port, server: Mutex::new(Some(server)), state }
+        let state: Arc<Observed<State>> = Arc::default();
+        let shared = state.clone();
+        Self { host: Host::start(move |routes, faults| api::routes(routes, shared.clone(), faults)), state }
     }
-}
-
-fn serve(port: u16, state: &Arc<Observed<State>>) -> Server {
-    let state = state.clone();
-    Server::start(port, move |routes| api::routes(routes, state.clone()))
 }
 
 /// One try with no retry, as the server makes it. The status, if the bridge answered.
 fn post_webhook(state: &Observed<State>, kind: &str, message: &Value) -> Option<u16> {
     let port = state.lock().webhook_port?;
-    let config = ureq::Agent::config_builder().http_status_as_error(false).proxy(None);
-    let agent = ureq::Agent::from(config.timeout_global(Some(crate::PATIENCE)).build());
     let event = json!({ "type": kind, "data": messages::reduced(message) });
-    let request = agent.post(format!("http://127.0.0.1:{port}/webhook/bluebubbles?token={WEBHOOK_SECRET}"));
-    request.content_type("application/json").send(event.to_string()).ok().map(|response| response.status().as_u16())
+    contract::push(Proof::Valid).send(port, event.to_string().as_bytes())
 }
 
 impl BlueBubbles {
@@ -118,8 +98,8 @@ impl BlueBubbles {
     pub fn settings(&self) -> String {
         format!(
             "[bluebubbles]\npassword = '{PASSWORD}'\nwebhook_secret = '{WEBHOOK_SECRET}'\nchat_guid = '{CHAT}'\n\
-             owner_handle = '{OWNER}'\napi_base = 'http://127.0.0.1:{}'\n",
-            self.port
+             owner_handle = '{OWNER}'\napi_base = '{}'\n",
+            self.host.url()
         )
     }
 
@@ -133,14 +113,6 @@ impl BlueBubbles {
         self.state.change(|state| state.webhook_port = None);
     }
 
-    pub fn go_down(&self) {
-        *self.server.lock().unwrap() = None;
-    }
-
-    pub fn come_back(&self) {
-        *self.server.lock().unwrap() = Some(serve(self.port, &self.state));
-    }
-
     pub fn install(&self, edition: Edition) {
         self.state.change(|state| state.edition = edition);
     }
@@ -152,7 +124,7 @@ impl BlueBubbles {
 
     /// The next calls to `route`, such as `POST /message/text`, fail in these ways.
     pub fn fail(&self, route: &str, faults: impl IntoIterator<Item = Fault>) {
-        self.state.change(|state| state.faults.extend(faults.into_iter().map(|fault| (route.to_owned(), fault))));
+        self.host.faults.add(route, faults);
     }
 
     /// A message from the owner, not yet delivered.

@@ -7,14 +7,18 @@ use actix_web::http::StatusCode;
 use actix_web::{HttpRequest, HttpResponse, web};
 use serde_json::{Value, json};
 
-use super::{BOT, Call, Fault, OWNER, Sent, State, TOKEN, rules};
+use super::{BOT, Call, OWNER, Sent, State, TOKEN, rules};
+use crate::fake::{Faults, Refusal};
 use crate::files::{self, Part};
-use crate::{Observed, server, unix_time};
+use crate::{Observed, unix_time};
 
-pub fn routes(routes: &mut web::ServiceConfig, state: Arc<Observed<State>>) {
+pub fn routes(routes: &mut web::ServiceConfig, state: Arc<Observed<State>>, faults: Faults) {
     let files = state.clone();
     routes.route(&format!("/file/bot{TOKEN}/stored/{{id}}"), web::get().to(move |id| download(files.clone(), id)));
-    routes.route("/bot{token}/{method}", web::to(move |request, body| handle(state.clone(), request, body)));
+    routes.route(
+        "/bot{token}/{method}",
+        web::to(move |request, body| handle(state.clone(), faults.clone(), request, body)),
+    );
 }
 
 /// Streamed, so that its size is known only by reading it.
@@ -37,7 +41,7 @@ fn parameters(body: &[u8]) -> Value {
     })
 }
 
-fn upload_parameters(parts: Vec<Part>) -> Value {
+fn upload_parameters(parts: &[Part]) -> Value {
     let value = |part: &Part| match &part.file_name {
         Some(name) => {
             json!({ "name": name, "size": part.bytes.len(), "start": part.bytes[..part.bytes.len().min(256)] })
@@ -47,47 +51,46 @@ fn upload_parameters(parts: Vec<Part>) -> Value {
     parts.iter().map(|part| (part.field.clone(), value(part))).collect()
 }
 
-async fn handle(state: Arc<Observed<State>>, request: HttpRequest, body: web::Bytes) -> HttpResponse {
+async fn handle(state: Arc<Observed<State>>, faults: Faults, request: HttpRequest, body: web::Bytes) -> HttpResponse {
     let method = request.match_info().query("method");
-    let params = files::parts(&request, &body).await.map_or_else(|| parameters(&body), upload_parameters);
+    let parts = files::parts(&request, &body).await;
+    let params = parts.as_deref().map_or_else(|| parameters(&body), upload_parameters);
+    let file = parts.into_iter().flatten().find(|part| part.file_name.is_some()).map(|part| part.bytes);
     if request.match_info().query("token") != TOKEN {
         return refuse(401, "Unauthorized", &json!({}));
     }
-    let admitted: Result<Option<Fault>, String> = state.change(|state| {
+    let admitted = state.change(|state| {
         state.calls.push(Call { method: method.to_owned(), params: params.clone(), at: Instant::now() });
         if !state.is_lenient {
             rules::check(method, &params).inspect_err(|rule| state.violations.push(format!("{method}: {rule}")))?;
         }
-        let position = state.faults.iter().position(|(faulty, _)| faulty == method);
-        Ok(position.map(|position| state.faults.remove(position).1))
+        Ok::<_, String>(faults.take(method))
     });
-    let fault = match admitted {
-        Err(rule) => return refuse(400, &format!("Bad Request: {rule}"), &json!({})),
-        Ok(Some(Fault::Refuse(status, description))) => return refuse(status, description, &json!({})),
-        Ok(Some(Fault::RateLimit(seconds))) => {
-            return refuse(429, "Too Many Requests", &json!({ "retry_after": seconds }));
-        }
-        Ok(Some(Fault::ServerError)) => return HttpResponse::InternalServerError().body("<html>Bad Gateway</html>"),
-        Ok(fault) => fault,
+    let refusal = |Refusal { status, reason, retry_after }| {
+        refuse(status, reason, &retry_after.map_or(json!({}), |seconds| json!({ "retry_after": seconds })))
     };
+    match admitted {
+        Ok(fault) => fault.answer(&request, refusal, answer(&state, method, &params, file)).await,
+        Err(rule) => refuse(400, &format!("Bad Request: {rule}"), &json!({})),
+    }
+}
+
+async fn answer(state: &Observed<State>, method: &str, params: &Value, file: Option<Vec<u8>>) -> HttpResponse {
     let result = match method {
         "getFile" => match params["file_id"].as_str().filter(|id| state.lock().files.contains_key(*id)) {
             Some(id) => json!({ "file_id": id, "file_path": format!("stored/{id}") }),
             None => return refuse(400, "Bad Request: invalid file_id", &json!({})),
         },
-        "getUpdates" => match poll(&state, &params).await {
+        "getUpdates" => match poll(state, params).await {
             Ok(updates) => updates,
             Err(conflict) => return refuse(409, conflict, &json!({})),
         },
-        _ => state.change(|state| perform(state, method, &params)),
+        _ => state.change(|state| perform(state, method, params, file)),
     };
-    if let Some(Fault::ResetAfterWrite) = fault {
-        server::cut(&request);
-    }
     HttpResponse::Ok().json(json!({ "ok": true, "result": result }))
 }
 
-fn perform(state: &mut State, method: &str, params: &Value) -> Value {
+fn perform(state: &mut State, method: &str, params: &Value, file: Option<Vec<u8>>) -> Value {
     let bot = json!({ "id": BOT, "is_bot": true, "first_name": "Example Bridge", "username": "example_bridge_bot" });
     match method {
         "getMe" => bot,
@@ -99,7 +102,7 @@ fn perform(state: &mut State, method: &str, params: &Value) -> Value {
         "sendMessage" | "sendPhoto" | "sendDocument" => {
             let (id, text) =
                 (state.next_id(), params["text"].as_str().map_or_else(|| format!("[{method}]"), str::to_owned));
-            state.sent.push(Sent { id, text: text.clone(), params: params.clone(), at: Instant::now() });
+            state.sent.push(Sent { id, text: text.clone(), file, params: params.clone(), at: Instant::now() });
             json!({ "message_id": id, "date": unix_time(), "from": bot, "chat": { "id": OWNER, "type": "private" }, "text": text })
         }
         _ => json!(true),

@@ -1,20 +1,23 @@
 //! A strict fake of Telegram: the Bot API on one side, the owner's chat on the other.
 
 mod api;
+mod contract;
 mod rules;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Instant;
 
 use serde_json::{Value, json};
 
-use crate::server::Server;
+pub use crate::fake::Fault;
+use crate::fake::Host;
 use crate::{Observed, unix_time};
 
 pub const OWNER: i64 = 5550100001;
 pub const BOT: i64 = 5550100099;
 pub const TOKEN: &str = "5550100099:made_up-token_for_the-fake";
+pub const WEBHOOK_SECRET: &str = "a-webhook-secret";
 
 /// A synthetic update from `captures/telegram`, dated now.
 pub fn capture(name: &str) -> Value {
@@ -24,19 +27,6 @@ pub fn capture(name: &str) -> Value {
         message["date"] = json!(unix_time());
     }
     update
-}
-
-/// What goes wrong with one call.
-#[derive(Clone, Copy)]
-pub enum Fault {
-    /// This call succeeds, so that a later one can fail.
-    None,
-    Refuse(u16, &'static str),
-    RateLimit(u64),
-    /// A 500, with nothing done.
-    ServerError,
-    /// The call takes effect, and the connection closes without an answer.
-    ResetAfterWrite,
 }
 
 #[derive(Clone, Debug)]
@@ -51,6 +41,7 @@ pub struct Call {
 pub struct Sent {
     pub id: i64,
     pub text: String,
+    pub file: Option<Vec<u8>>,
     pub params: Value,
     pub at: Instant,
 }
@@ -80,7 +71,7 @@ pub struct State {
     files: HashMap<String, Vec<u8>>,
     polls: usize,
     webhook: String,
-    faults: Vec<(String, Fault)>,
+    bridge_port: Option<u16>,
     calls: Vec<Call>,
     sent: Vec<Sent>,
     violations: Vec<String>,
@@ -95,25 +86,27 @@ impl State {
 }
 
 pub struct Telegram {
-    port: u16,
-    server: Mutex<Option<Server>>,
+    host: Host,
+    has_webhook: bool,
     state: Arc<Observed<State>>,
 }
 
 impl Default for Telegram {
     fn default() -> Self {
-        let state = Arc::default();
-        let server = serve(0, &state);
-        Self { port: server.port, server: Mutex::new(Some(server)), state }
+        let state: Arc<Observed<State>> = Arc::default();
+        let shared = state.clone();
+        let host = Host::start(move |routes, faults| api::routes(routes, shared.clone(), faults));
+        Self { host, has_webhook: false, state }
     }
 }
 
-fn serve(port: u16, state: &Arc<Observed<State>>) -> Server {
-    let state = state.clone();
-    Server::start(port, move |routes| api::routes(routes, state.clone()))
-}
-
 impl Telegram {
+    /// Its settings ask for the webhook.
+    pub fn with_webhook(mut self) -> Self {
+        self.has_webhook = true;
+        self
+    }
+
     /// Takes any call unchecked, for timing.
     pub fn lenient() -> Self {
         let telegram = Self::default();
@@ -122,28 +115,31 @@ impl Telegram {
     }
 
     pub fn url(&self) -> String {
-        format!("http://127.0.0.1:{}", self.port)
+        self.host.url()
     }
 
     /// Its section of the bridge's settings.
     pub fn settings(&self) -> String {
+        let webhook =
+            format!("webhook_secret = '{WEBHOOK_SECRET}'\nwebhook_url = 'https://example.com/webhook/telegram'\n");
         format!(
-            "[telegram]\nbot_token = '{TOKEN}'\nowner_id = {OWNER}\nchat_id = {OWNER}\napi_base = '{}'\n",
-            self.url()
+            "[telegram]\nbot_token = '{TOKEN}'\nowner_id = {OWNER}\nchat_id = {OWNER}\napi_base = '{}'\n{}",
+            self.url(),
+            if self.has_webhook { &webhook } else { "" }
         )
     }
 
     pub fn go_down(&self) {
-        *self.server.lock().unwrap() = None;
+        self.host.go_down();
     }
 
     pub fn come_back(&self) {
-        *self.server.lock().unwrap() = Some(serve(self.port, &self.state));
+        self.host.come_back();
     }
 
     /// The next calls to `method` fail in these ways.
     pub fn fail(&self, method: &str, faults: impl IntoIterator<Item = Fault>) {
-        self.state.change(|state| state.faults.extend(faults.into_iter().map(|fault| (method.to_owned(), fault))));
+        self.host.faults.add(method, faults);
     }
 
     pub fn store_file(&self, file_id: &str, bytes: &[u8]) {
@@ -236,8 +232,10 @@ impl Telegram {
 
 impl Drop for Telegram {
     fn drop(&mut self) {
-        if !std::thread::panicking() {
-            assert_eq!(self.state.lock().violations, [""; 0], "the Bot API's rules were broken");
+        let state = self.state.lock();
+        if !std::thread::panicking() && !state.is_lenient {
+            assert_eq!(state.violations, [""; 0], "the Bot API's rules were broken");
+            assert_eq!(rules::aiogram_objections(&state.calls), [""; 0]);
         }
     }
 }

@@ -1,8 +1,18 @@
 //! What the Bot API refuses, or accepts and then mangles. A bridge should do neither.
 
-use serde_json::Value;
+use std::sync::LazyLock;
 
-use super::OWNER;
+use serde_json::{Value, json};
+
+use super::{Call, OWNER};
+use crate::python::Resident;
+
+/// What aiogram, whose models are generated from the Bot API's reference, finds wrong with the calls.
+pub fn aiogram_objections(calls: &[Call]) -> Vec<String> {
+    static AIOGRAM: LazyLock<Resident> = LazyLock::new(|| Resident::start("telegram_calls.py"));
+    let calls = calls.iter().map(|call| json!([call.method, call.params])).collect();
+    serde_json::from_value(AIOGRAM.ask(&calls)).unwrap()
+}
 
 fn known_keys(method: &str) -> Option<&'static [&'static str]> {
     Some(match method {
@@ -75,4 +85,23 @@ fn check_message(params: &Value) -> Result<(), String> {
     let mut buttons = rows.flat_map(|row| row.as_array().expect("a keyboard has rows"));
     let fits = |button: &Value| button["callback_data"].as_str().is_some_and(|data| (1..=64).contains(&data.len()));
     require(buttons.all(fits), "BUTTON_DATA_INVALID")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn aiogram_refuses_what_the_bot_api_does_not_have() {
+        let entity = |entity| json!({ "chat_id": 1, "text": "a", "entities": [entity] });
+        let calls = [
+            ("sendText", json!({})),
+            ("sendMessage", json!({ "chat_id": 1 })),
+            ("sendMessage", entity(json!({ "type": "strong", "offset": 0, "length": 1 }))),
+            ("sendMessage", entity(json!({ "type": "bold", "offset": "0", "length": 1 }))),
+            ("sendMessage", entity(json!({ "type": "pre", "offset": 0, "length": 1, "lang": "c" }))),
+        ];
+        let calls = calls.map(|(method, params)| Call { method: method.into(), params, at: std::time::Instant::now() });
+        assert_eq!(aiogram_objections(&calls).len(), calls.len());
+    }
 }

@@ -204,7 +204,7 @@ fn a_direct_send_is_masked_tried_once_and_looked_for_after_an_error() {
     chat.fail("POST /message/attachment", [Fault::ErrorAfterWrite]);
     assert_eq!(done(&bridge, "attachment", json!({ "path": photo }))["message_guid"], chat.sent()[0].guid);
 
-    chat.fail(SEND_TEXT, [Fault::ErrorAfterWrite, Fault::Refuse(500), Fault::Refuse(400)]);
+    chat.fail(SEND_TEXT, [Fault::ErrorAfterWrite, Fault::Refuse(500, "Failed"), Fault::Refuse(400, "Failed")]);
     done(&bridge, "text", json!({ "text": format!("It is {PASSWORD}") }));
     refused(&bridge, "text", json!({ "text": "lost" }), 503, "send_uncertain");
     let (_, refusal) = act(&bridge, "text", json!({ "text": "invalid" }));

@@ -9,12 +9,12 @@ use crate::{MAY_BE_A_REPEAT, prompts};
 #[test]
 fn a_delivered_text_is_not_repeated_whatever_the_answer() {
     let (chat, bridge) = started(BlueBubbles::default(), NEVER);
-    let faults = [Fault::ErrorAfterWrite, Fault::ResetAfterWrite, Fault::HangAfterWrite];
+    let faults = [Fault::ErrorAfterWrite, Fault::HangAfterWrite];
     chat.fail(SEND_TEXT, faults);
     for _ in faults {
         chat.exchange("hello", "echo: hello");
     }
-    assert_eq!(transcript(&chat), ["echo: hello"; 3]);
+    assert_eq!(transcript(&chat), ["echo: hello"; 2]);
     assert_eq!(bridge.get("/health/actors/bluebubbles")["healthy"], true);
 }
 
@@ -22,21 +22,9 @@ fn a_delivered_text_is_not_repeated_whatever_the_answer() {
 fn an_earlier_copy_is_not_taken_for_a_text_that_never_arrived() {
     let (chat, _bridge) = started(BlueBubbles::default(), NEVER);
     chat.exchange("hello", "echo: hello");
-    chat.fail(SEND_TEXT, [Fault::Refuse(500)]);
+    chat.fail(SEND_TEXT, [Fault::Refuse(500, "Failed")]);
     chat.exchange("hello", "echo: hello");
     assert_eq!(transcript(&chat), ["echo: hello", MAY_BE_A_REPEAT, "echo: hello"]);
-}
-
-#[test]
-fn a_text_that_was_certainly_not_sent_is_retried_without_a_notice() {
-    let (chat, bridge) = started(BlueBubbles::default(), NEVER);
-    chat.fail(SEND_TEXT, [Fault::Refuse(401), Fault::Refuse(429)]);
-    chat.go_down();
-    chat.say("hello");
-    bridge.await_health("bluebubbles", "code", "unreachable");
-    chat.come_back();
-    chat.expect("echo: hello");
-    assert_eq!(transcript(&chat), ["echo: hello"]);
 }
 
 #[test]
