@@ -5,6 +5,7 @@ pub mod cli;
 mod codex;
 mod fault;
 mod http;
+mod mcp;
 mod media;
 mod model;
 mod net;

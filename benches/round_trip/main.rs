@@ -2,6 +2,7 @@
 
 mod contenders;
 mod hermes;
+mod mcp;
 mod report;
 
 use std::os::unix::process::CommandExt;
@@ -49,6 +50,7 @@ const SECTIONS: &[(&str, fn())] = &[
     ("short", || round_trips("Short message and answer", 40, |round| Exchange::new(round, 20, 20))),
     ("long", || round_trips("3,000 characters in, 20,000 out", 12, |round| Exchange::new(round, 3000, 20_000))),
     ("start", starts),
+    ("mcp", mcp::section),
 ];
 
 fn main() {

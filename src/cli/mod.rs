@@ -6,6 +6,7 @@ mod ask;
 mod authority;
 mod client;
 mod inbox;
+mod mcp;
 mod open;
 mod output;
 mod pending;
@@ -56,6 +57,8 @@ enum Command {
     Open(open::Args),
     /// Check the desktop app and the bound task, without sending a prompt
     Probe,
+    /// Offer Codex as tools to an MCP client, on standard input and output
+    Mcp(mcp::Args),
     /// Call the operator API: GET, or POST if there is a body
     Api(api::Args),
 }
@@ -83,6 +86,7 @@ impl Command {
             Self::Authority(args) => args.run(&home, output),
             Self::Open(args) => args.run(&home, output).await,
             Self::Probe => probe::run(&home, output).await,
+            Self::Mcp(args) => args.run(&home).await,
             Self::Api(args) => args.run(&home).await,
         }
     }

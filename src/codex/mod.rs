@@ -8,6 +8,7 @@ mod turn_error;
 
 use async_trait::async_trait;
 
+pub use self::server::pool;
 use crate::model::approval::{ApprovalRequest, Decision};
 use crate::model::ids::{RequestId, SubmissionId, TurnId};
 use crate::model::problem::Problem;

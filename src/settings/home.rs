@@ -93,6 +93,11 @@ impl Home {
         self.0.join(expand_tilde(Path::new(path)))
     }
 
+    /// A path in which `~` is the user's folder.
+    pub fn expand(path: &str) -> PathBuf {
+        expand_tilde(Path::new(path))
+    }
+
     pub fn check(&self) -> Result<(), Problem> {
         private::check_folder(&self.0).map_err(|flaw| flaw.problem(&self.0))
     }

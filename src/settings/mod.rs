@@ -65,8 +65,12 @@ impl Settings {
     }
 
     pub fn secrets(&self, instance: &Instance) -> Secrets {
+        Secrets::new(self.configured_secrets().into_iter().chain([instance.operator_token.clone()]))
+    }
+
+    pub fn configured_secrets(&self) -> Vec<secrecy::SecretString> {
         let api_key = self.transcription.as_ref().and_then(|transcription| transcription.api_key.clone());
-        Secrets::new(self.transports.secrets().into_iter().chain(api_key).chain([instance.operator_token.clone()]))
+        self.transports.secrets().into_iter().chain(api_key).collect()
     }
 }
 

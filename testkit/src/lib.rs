@@ -8,6 +8,7 @@ pub mod codex;
 pub mod contract;
 pub mod fake;
 pub mod files;
+pub mod mcp;
 pub mod model;
 pub mod process;
 pub mod python;

@@ -9,6 +9,7 @@ mod contract;
 mod crashes;
 mod delivery;
 mod images;
+mod mcp;
 mod media;
 mod operator;
 mod review;

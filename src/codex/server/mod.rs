@@ -2,6 +2,7 @@
 
 mod client;
 mod explain;
+pub mod pool;
 mod process;
 mod requests;
 mod thread;

@@ -1,0 +1,138 @@
+//! Opening a job's thread, and what has to be true first.
+
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::connection::tell;
+use crate::codex::Failure;
+use crate::codex::server::client::Client;
+use crate::codex::server::explain;
+use crate::codex::server::wire::Identified;
+use crate::model::ids::ThreadId;
+use crate::model::problem::Problem;
+use crate::model::turn::Sandbox;
+
+/// Marks the threads of jobs. No other thread may be resumed: the owner may later go on in it with
+/// wider rights, and trust what it holds.
+const SOURCE: &str = "codex-bridge-job";
+
+pub struct Status {
+    pub version: String,
+    /// How Codex is signed in, or `None` if its provider needs no sign-in.
+    pub sign_in: Result<Option<String>, Problem>,
+    pub config: OwnerConfig,
+}
+
+#[derive(Deserialize)]
+pub struct OwnerConfig {
+    pub model: Option<String>,
+    #[serde(default)]
+    sandbox_workspace_write: Value,
+}
+
+pub struct Opened {
+    pub thread: ThreadId,
+    pub cwd: PathBuf,
+    config: OwnerConfig,
+}
+
+#[derive(Deserialize)]
+struct WithThread<T> {
+    thread: T,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Stored {
+    id: ThreadId,
+    pub parent_thread_id: Option<ThreadId>,
+    thread_source: Option<String>,
+    cwd: PathBuf,
+}
+
+impl Status {
+    pub(super) async fn read(client: &Client, cwd: &Path) -> Result<Self, Problem> {
+        #[derive(Deserialize)]
+        struct Read {
+            config: OwnerConfig,
+        }
+        let (config, account) = tokio::join!(
+            client.call::<Read>("config/read", json!({ "cwd": cwd })),
+            client.call::<Value>("account/read", json!({}))
+        );
+        // With a broken config, app-server carries on with defaults; only this call fails.
+        let config = config.map_err(|failure| match failure {
+            Failure::Refused(refusal) => explain::broken_config(&refusal.message),
+            failure => failure.into(),
+        })?;
+        let account = account?;
+        let sign_in = match account["account"]["type"].as_str() {
+            None if account["requiresOpenaiAuth"] == true => Err(explain::signed_out()),
+            kind => Ok(kind.map(str::to_owned)),
+        };
+        Ok(Self { version: client.version.clone(), sign_in, config: config.config })
+    }
+}
+
+impl Stored {
+    fn is_of_a_job(&self) -> bool {
+        self.thread_source.as_deref() == Some(SOURCE) && self.parent_thread_id.is_none()
+    }
+}
+
+impl Opened {
+    /// For `turn/start`. The owner's extra writable folders come with the thread.
+    pub fn policy(&self, sandbox: Sandbox) -> Value {
+        let is_set = |key: &str| self.config.sandbox_workspace_write[key] == true;
+        match sandbox {
+            Sandbox::ReadOnly => json!({ "type": "readOnly" }),
+            Sandbox::WorkspaceWrite => json!({
+                "type": "workspaceWrite",
+                "networkAccess": is_set("network_access"),
+                "excludeSlashTmp": is_set("exclude_slash_tmp"),
+                "excludeTmpdirEnvVar": is_set("exclude_tmpdir_env_var"),
+            }),
+            Sandbox::DangerFullAccess => json!({ "type": "dangerFullAccess" }),
+        }
+    }
+}
+
+pub async fn read(client: &Client, thread: &ThreadId) -> Result<Stored, Failure> {
+    Ok(client.call::<WithThread<Stored>>("thread/read", json!({ "threadId": thread })).await?.thread)
+}
+
+pub async fn start(client: &Client, cwd: &Path) -> Result<Opened, Problem> {
+    open(client, "thread/start", json!({ "threadSource": SOURCE }), cwd).await
+}
+
+pub async fn resume(client: &Client, thread: &ThreadId, cwd: Option<&Path>) -> Result<Opened, Problem> {
+    let stored = match read(client, thread).await {
+        // Codex takes several spellings of an id, under which two jobs could share one turn.
+        Ok(stored) if stored.id == *thread && stored.is_of_a_job() => stored,
+        Ok(_) | Err(Failure::Refused(_)) => {
+            let message = "No earlier call began a session with that id.";
+            return Err(Problem::new("unknown_thread", message, "Leave the id out to begin a new one."));
+        }
+        Err(failure) => return Err(failure.into()),
+    };
+    // Refused if a crash left it unarchived.
+    tell(client, "thread/unarchive", thread).await;
+    let params = json!({ "threadId": thread, "excludeTurns": true });
+    open(client, "thread/resume", params, cwd.unwrap_or(&stored.cwd)).await
+}
+
+async fn open(client: &Client, method: &str, mut params: Value, cwd: &Path) -> Result<Opened, Problem> {
+    let Status { sign_in, config, .. } = Status::read(client, cwd).await?;
+    sign_in?;
+    params["cwd"] = json!(cwd);
+    // The turn sets the sandbox. A thread opened as writable would make Codex record its folder as
+    // trusted, and then start whatever programs that folder's own config names.
+    params["sandbox"] = json!(Sandbox::ReadOnly);
+    params["approvalPolicy"] = json!("never");
+    // A goal would start further turns by itself.
+    params["config"] = json!({ "features.goals": false, "thread_unload_delay_secs": 0 });
+    let opened: WithThread<Identified<ThreadId>> = client.call(method, params).await?;
+    Ok(Opened { thread: opened.thread.id, cwd: cwd.to_owned(), config })
+}
