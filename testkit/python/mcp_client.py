@@ -27,7 +27,7 @@ async def answer(client, request):
         else:
             result = await client.call_tool(params["name"], params["arguments"], progress_callback=on_progress)
         emit({"id": request["id"], "result": result.model_dump(mode="json", by_alias=True, exclude_none=True)})
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001 - the test is told of it
         emit({"id": request["id"], "error": repr(error)})
 
 
