@@ -4,6 +4,7 @@ mod contenders;
 mod hermes;
 mod mcp;
 mod report;
+mod slack;
 
 use std::os::unix::process::CommandExt;
 use std::process::Command;
@@ -86,6 +87,7 @@ fn isolate() {
 fn everyone() -> Vec<Box<dyn Contender>> {
     let mut contenders: Vec<Box<dyn Contender>> = vec![Box::new(Bare::default())];
     contenders.extend(Interface::ALL.map(|interface| Box::new(Ours::new(interface)) as Box<dyn Contender>));
+    contenders.extend([false, true].map(|webhook| Box::new(slack::ThroughSlack::new(webhook)) as Box<dyn Contender>));
     contenders.push(Box::new(Hermes::default()));
     contenders
 }

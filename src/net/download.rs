@@ -3,7 +3,8 @@
 use std::path::Path;
 use std::time::Duration;
 
-use awc::SendClientRequest;
+use awc::ClientResponse;
+use awc::error::SendRequestError;
 use awc::http::StatusCode;
 use awc::http::header::CONTENT_LENGTH;
 use futures_util::StreamExt;
@@ -23,7 +24,10 @@ fn later(cause: impl std::fmt::Display) -> FetchError {
 }
 
 /// `into` is created or emptied. After a failure, the caller removes it.
-pub async fn download(request: SendClientRequest, into: &Path) -> Result<(), FetchError> {
+pub async fn download(
+    request: impl Future<Output = Result<ClientResponse, SendRequestError>>,
+    into: &Path,
+) -> Result<(), FetchError> {
     let transfer = async {
         let mut response = request.await.map_err(later)?;
         let status = response.status();

@@ -10,6 +10,7 @@ use std::time::Duration;
 use actix_web::web::Bytes;
 use awc::error::{ConnectError, SendRequestError};
 use awc::http::StatusCode;
+use awc::http::header::RETRY_AFTER;
 use awc::{Client, Connector, SendClientRequest};
 use rustls::ClientConfig;
 use rustls_platform_verifier::ConfigVerifierExt;
@@ -24,6 +25,8 @@ const MAX_RESPONSE_BYTES: usize = 32 << 20;
 
 pub struct Response {
     pub status: StatusCode,
+    /// From the header, where it is given in seconds.
+    pub retry_after: Option<Duration>,
     pub body: Bytes,
 }
 
@@ -33,6 +36,22 @@ pub enum CallError {
     NotSent(String),
     /// The request may have arrived.
     Uncertain(String),
+}
+
+impl CallError {
+    pub fn problem(&self, provider: &str) -> Problem {
+        match self {
+            Self::NotSent(cause) => {
+                let fix = "Check this computer's network; the bridge keeps trying.";
+                Problem::new("unreachable", format!("{provider} cannot be reached: {cause}."), fix)
+            }
+            Self::Uncertain(cause) => Problem::new(
+                "no_answer",
+                format!("A call to {provider} failed: {cause}."),
+                "This usually passes by itself.",
+            ),
+        }
+    }
 }
 
 /// Loaded once, for every client.
@@ -67,8 +86,10 @@ pub async fn finish(request: SendClientRequest, deadline: Duration) -> Result<Re
             }
             _ => CallError::Uncertain(error.to_string()),
         })?;
+        let seconds = response.headers().get(RETRY_AFTER).and_then(|seconds| seconds.to_str().ok()?.parse().ok());
         let body = response.body().limit(MAX_RESPONSE_BYTES).await;
-        Ok(Response { status: response.status(), body: body.map_err(|error| CallError::Uncertain(error.to_string()))? })
+        let body = body.map_err(|error| CallError::Uncertain(error.to_string()))?;
+        Ok(Response { status: response.status(), retry_after: seconds.map(Duration::from_secs), body })
     };
     let timed_out = |_| CallError::Uncertain(format!("no answer within {deadline:?}"));
     tokio::time::timeout(deadline, exchange).await.map_err(timed_out)?

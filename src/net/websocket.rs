@@ -69,7 +69,6 @@ impl WebSocket {
 
     /// As [`Self::receive`], for a connection that can die without a sign: after `quiet` without a
     /// frame it pings, and gives the answer as long again.
-    #[cfg_attr(not(test), expect(dead_code, reason = "for Slack's socket"))]
     pub async fn receive_probing(&mut self, quiet: Duration) -> Result<Bytes, SocketError> {
         loop {
             match timeout_at(self.pinged_at.unwrap_or(self.heard_at) + quiet, self.read_frame()).await {

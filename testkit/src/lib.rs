@@ -13,6 +13,7 @@ pub mod model;
 pub mod process;
 pub mod python;
 pub mod server;
+pub mod slack;
 pub mod telegram;
 
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};

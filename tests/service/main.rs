@@ -14,6 +14,7 @@ mod media;
 mod operator;
 mod review;
 mod setup;
+mod slack;
 mod telegram;
 mod turns;
 

@@ -60,6 +60,12 @@ impl Db<'_> {
         Ok(self.first("SELECT cursor FROM accounts WHERE name = ?", [account], |row| row.get(0))?.flatten())
     }
 
+    /// The conversations in which the owner last wrote, latest first.
+    pub fn recent_addresses(&self, transport: &str, limit: u32) -> Result<Vec<String>> {
+        let sql = "SELECT address FROM messages WHERE transport = ? GROUP BY address ORDER BY max(seq) DESC LIMIT ?";
+        self.rows(sql, (transport, limit), |row| row.get(0))
+    }
+
     pub fn note_seen(&self, account: &str, message: &SeenMessage) -> Result<()> {
         let sql = "INSERT OR IGNORE INTO seen_messages (account, id, is_incoming, sent_at) VALUES (?, ?, ?, ?)";
         self.execute(sql, (account, &message.id, message.is_incoming, Time(message.sent_at)))?;

@@ -3,6 +3,7 @@
 
 pub mod bluebubbles;
 mod receiving;
+mod slack;
 mod telegram;
 
 use std::path::PathBuf;
@@ -177,6 +178,10 @@ pub fn start_all(settings: &TransportSettings, around: &Surroundings<'_>) -> Res
         let health = (around.health)(bluebubbles::NAME);
         let transport = BlueBubbles::new(settings, around, health.clone())?;
         transports.bluebubbles = Some(transports.start(transport, bluebubbles::CAPABILITIES, health));
+    }
+    if let Some(settings) = &settings.slack {
+        let health = (around.health)(slack::NAME);
+        transports.start(slack::Slack::new(settings, around, health.clone())?, slack::CAPABILITIES, health);
     }
     if let Some(settings) = &settings.telegram {
         let health = (around.health)(telegram::NAME);

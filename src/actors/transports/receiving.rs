@@ -28,7 +28,13 @@ impl From<Problem> for Setback {
 }
 
 /// Runs `round` for ever. A good round returns the pause before the next, which `nudge` cuts short.
-pub async fn keep_receiving(
+pub async fn keep_receiving(health: &Health, nudge: &Notify, round: impl AsyncFnMut() -> Result<Duration, Setback>) {
+    keep_trying("receiving", health, nudge, round).await;
+}
+
+/// The same for a second loop, whose `concern` keeps its health apart from the first's.
+pub async fn keep_trying(
+    concern: &'static str,
     health: &Health,
     nudge: &Notify,
     mut round: impl AsyncFnMut() -> Result<Duration, Setback>,
@@ -38,12 +44,12 @@ pub async fn keep_receiving(
         match round().await {
             Ok(length) => {
                 failures = 0;
-                health.clear("receiving");
+                health.clear(concern);
                 health.ready();
                 pause(length, nudge, Timestamp::now).await;
             }
             Err(Setback { problem, retry_after }) => {
-                health.report("receiving", &problem);
+                health.report(concern, &problem);
                 let asked = retry_after.unwrap_or_default().min(LONGEST_RETRY_AFTER);
                 sleep(asked.max(backoff(FIRST_RETRY, SLOWEST_RETRY, failures))).await;
                 failures = failures.saturating_add(1);

@@ -7,6 +7,7 @@ mod sending;
 use testkit::bluebubbles::BlueBubbles;
 use testkit::bridge::Bridge;
 use testkit::contract::Provider;
+use testkit::slack::Slack;
 use testkit::telegram::Telegram;
 
 use crate::{LAST_WORD, bridge, prompts};
@@ -44,6 +45,8 @@ macro_rules! cases {
 
 contract! {
     bluebubbles: BlueBubbles::default(),
+    slack_socket: Slack::default(),
+    slack_webhook: Slack::default().with_webhook(),
     telegram_polling: Telegram::default(),
     telegram_webhook: Telegram::default().with_webhook(),
 }

@@ -144,17 +144,7 @@ impl ApiError {
     pub fn problem(&self) -> Problem {
         let (status, description, parameters) = match self {
             Self::Rejected { status, description, parameters } => (*status, description, parameters),
-            Self::Call(CallError::NotSent(cause)) => {
-                let fix = "Check this computer's network; the bridge keeps trying.";
-                return Problem::new("unreachable", format!("Telegram cannot be reached: {cause}."), fix);
-            }
-            Self::Call(CallError::Uncertain(cause)) => {
-                return Problem::new(
-                    "no_answer",
-                    format!("A call to Telegram failed: {cause}."),
-                    "This usually passes by itself.",
-                );
-            }
+            Self::Call(error) => return error.problem("Telegram"),
         };
         let (code, fix) = match status {
             401 | 404 => {

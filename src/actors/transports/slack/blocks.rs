@@ -1,0 +1,142 @@
+//! Styled text as Block Kit. Rich text is literal, so nothing in it can ping or turn into markup.
+
+use serde_json::{Value, json};
+
+use super::text;
+use crate::model::ids::ApprovalCode;
+use crate::model::reply::{Span, Style, StyledText};
+
+pub const APPROVE: &str = "approve";
+pub const DENY: &str = "deny";
+pub const BUTTONS: &str = "actions";
+const MAX_NOTIFICATION_CHARS: usize = 4000;
+
+pub fn of(body: &StyledText, buttons: Option<&ApprovalCode>) -> Value {
+    // Removing the buttons is an edit, which has no switch against unfurling a link.
+    let mut blocks = vec![json!({ "type": "rich_text", "elements": paragraphs(body, buttons.is_none()) })];
+    if let Some(code) = buttons {
+        let button = |id, label, style| json!({ "type": "button", "action_id": id, "text": plain(label), "style": style, "value": code });
+        let elements = [button(APPROVE, "Approve", "primary"), button(DENY, "Deny", "danger")];
+        blocks.push(json!({ "type": BUTTONS, "elements": elements }));
+    } else if let Some(name) = text::named_command(&body.text) {
+        let hint = plain(&format!("In Slack, start a command with ! instead of /, as in !{name}"));
+        blocks.push(json!({ "type": "context", "elements": [hint] }));
+    }
+    blocks.into()
+}
+
+/// What notifications and screen readers show. Unlike the blocks, it is markup.
+pub fn notification(body: &StyledText) -> String {
+    let mut escaped = text::escape(&body.text);
+    if let Some((limit, _)) = escaped.char_indices().nth(MAX_NOTIFICATION_CHARS) {
+        // Only escapes can make a chunk this long; the cut falls before one.
+        escaped.truncate(escaped[..limit].rfind('&').unwrap_or(limit));
+    }
+    escaped
+}
+
+fn plain(text: &str) -> Value {
+    json!({ "type": "plain_text", "text": text })
+}
+
+fn paragraph_kind(span: &Span) -> Option<&'static str> {
+    match span.style {
+        Style::CodeBlock { .. } => Some("rich_text_preformatted"),
+        Style::Quote => Some("rich_text_quote"),
+        _ => None,
+    }
+}
+
+fn paragraphs(body: &StyledText, has_links: bool) -> Vec<Value> {
+    let mut ranges = Vec::new();
+    let mut done = 0;
+    for (kind, span) in body.spans.iter().filter_map(|span| Some((paragraph_kind(span)?, span))) {
+        ranges.extend([
+            ("rich_text_section", done..span.range.start),
+            (kind, span.range.start.max(done)..span.range.end),
+        ]);
+        // A quote or a code block ends its own line.
+        done = done.max(span.range.end + usize::from(body.text[span.range.end..].starts_with('\n')));
+    }
+    ranges.push(("rich_text_section", done..body.text.len()));
+    let paragraph = |(kind, range): (&str, std::ops::Range<usize>)| {
+        let edges = body.spans.iter().flat_map(|span| [span.range.start, span.range.end]);
+        let mut cuts: Vec<usize> = edges.filter(|at| range.contains(at)).chain([range.start, range.end]).collect();
+        cuts.sort_unstable();
+        cuts.dedup();
+        let runs = cuts.windows(2).flat_map(|cut| {
+            let styles = body.spans.iter().filter(|span| span.range.contains(&cut[0])).map(|span| &span.style);
+            run(&body.text[cut[0]..cut[1]], styles, has_links)
+        });
+        json!({ "type": kind, "elements": runs.collect::<Vec<_>>() })
+    };
+    ranges.into_iter().filter(|(_, range)| !range.is_empty()).map(paragraph).collect()
+}
+
+/// The elements for a piece of text whose styles do not change.
+fn run<'a>(text: &str, styles: impl Iterator<Item = &'a Style>, has_links: bool) -> Vec<Value> {
+    let (mut look, mut target, mut is_code) = (json!({}), None, false);
+    for style in styles {
+        match style {
+            Style::Bold => look["style"]["bold"] = json!(true),
+            Style::Italic => look["style"]["italic"] = json!(true),
+            Style::Strikethrough => look["style"]["strike"] = json!(true),
+            Style::Code => (look["style"]["code"], is_code) = (json!(true), true),
+            Style::CodeBlock { .. } => is_code = true,
+            Style::Link { url } => target = Some(url.as_str()),
+            Style::Quote => {}
+        }
+    }
+    let element = |text: &str, url: Option<&str>| {
+        let mut element = look.clone();
+        (element["type"], element["text"]) = (json!("text"), json!(text));
+        if let Some(url) = url {
+            (element["type"], element["url"]) = (json!("link"), json!(url));
+        }
+        element
+    };
+    if is_code || target.is_some() || !has_links {
+        return vec![element(text, target)];
+    }
+    // Slack does not make links of addresses in rich text.
+    let pieces = linkify::LinkFinder::new().kinds(&[linkify::LinkKind::Url]).spans(text);
+    let is_web = |piece: &linkify::Span<'_>| piece.kind().is_some() && piece.as_str().starts_with("http");
+    pieces.map(|piece| element(piece.as_str(), is_web(&piece).then(|| piece.as_str()))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::actors::transports::slack::CAPABILITIES;
+    use crate::render::chunks;
+
+    proptest! {
+        #![proptest_config(crate::model::seeded())]
+
+        #[test]
+        fn blocks_are_valid_and_show_every_character(
+            parts in prop::collection::vec(
+                prop::sample::select(vec![
+                    "word", "é", " ", "\n", "\n\n", "**b** ", "*", "~~", "`c` ", "\n```\n", "> ", "- ", "<!here>", "&",
+                    "https://example.com/a ", "[a](https://example.com)",
+                ]),
+                1..60,
+            ),
+        ) {
+            for chunk in chunks(&parts.concat(), CAPABILITIES) {
+                let blocks = of(&chunk, None);
+                prop_assert_eq!(testkit::slack::check_blocks(&blocks), Ok(()));
+                let visible = |text: &str| text.replace('\n', "");
+                prop_assert_eq!(visible(&testkit::slack::shown_text(&blocks)), visible(&chunk.text));
+            }
+        }
+    }
+
+    #[test]
+    fn a_notification_is_cut_between_escapes() {
+        let cut = notification(&StyledText::plain(format!("a{}", "<".repeat(3000))));
+        assert_eq!(cut, format!("a{}", "&lt;".repeat(999)));
+    }
+}

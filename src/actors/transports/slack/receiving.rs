@@ -1,0 +1,160 @@
+//! Messages in: pushed for speed, and read from history because Slack soon stops retrying.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::inbound::{Accepted, Parser};
+use super::{Channel, NAME};
+use crate::actors::inbox::Admit;
+use crate::actors::transports::receiving::{Setback, keep_trying};
+use crate::fault;
+use crate::model::problem::Problem;
+use crate::model::reply::Mode;
+
+/// History can lag, so each catching up starts this far back.
+const OVERLAP: Duration = Duration::from_secs(5 * 60);
+/// Conversations whose latest message has no read mark yet.
+const MAX_UNMARKED: usize = 100;
+
+/// What is known of whether Slack pushes the channel's messages.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Pushes {
+    /// The bridge was away, so missed messages are no surprise.
+    #[default]
+    Interrupted,
+    Expected,
+    /// Only history had a message, and nothing was pushed since.
+    Missed,
+}
+
+impl Channel {
+    pub async fn keep_receiving(self: Rc<Self>) {
+        // Records the first start, even if Slack cannot be reached yet. Catching up tries again.
+        let account = self.account.clone();
+        let _ = self.store.transact(move |db| db.account(&account)).await;
+        let Some(app_token) = &self.settings.app_token else { return self.keep_catching_up().await };
+        let after_hello = async {
+            self.nudge.notified().await;
+            self.keep_catching_up().await;
+        };
+        tokio::join!(self.keep_listening(app_token), after_hello);
+    }
+
+    /// The bot's own user id. Asking for it also proves the token and its workspace.
+    pub async fn identify(&self) -> Result<&str, Setback> {
+        #[derive(Deserialize)]
+        struct Identity {
+            team_id: String,
+            user_id: String,
+        }
+        if let Some(known) = self.bot_user.get() {
+            return Ok(known);
+        }
+        let Identity { team_id, user_id } = self.api.query("auth.test", &[]).await?;
+        let (message, key) = if team_id != self.settings.team_id {
+            (format!("The bot's token is for the workspace {team_id}."), "team_id")
+        } else if user_id == self.settings.owner_id {
+            ("The owner's id is that of the bot.".to_owned(), "owner_id")
+        } else {
+            return Ok(self.bot_user.get_or_init(|| user_id));
+        };
+        Err(Problem::new("wrong_binding", message, format!("Correct `slack.{key}`, and restart.")).into())
+    }
+
+    pub fn parser(&self) -> Parser<'_> {
+        Parser { binding: &self.settings, bot_user: self.bot_user.get().map(String::as_str) }
+    }
+
+    /// Returns once the owner's message is on disk. Anything else is dropped without an answer.
+    pub async fn receive(&self, payload: &Value) -> Result<(), Problem> {
+        if payload["event"]["channel"] == self.settings.channel_id && self.pushes.get() == Pushes::Missed {
+            self.expect_pushes(Pushes::Expected);
+        }
+        match self.parser().payload(payload) {
+            Some(accepted) => self.admit(vec![accepted], None).await,
+            None => Ok(()),
+        }
+    }
+
+    /// A cursor says that history has been read up to it.
+    async fn admit(&self, accepted: Vec<Accepted>, cursor: Option<Timestamp>) -> Result<(), Problem> {
+        let mut messages = Vec::new();
+        for Accepted { message, ts } in accepted {
+            if let Some(ts) = ts.filter(|_| self.mode == Mode::Full) {
+                let mut unmarked = self.unmarked.borrow_mut();
+                if unmarked.len() >= MAX_UNMARKED {
+                    unmarked.clear();
+                }
+                unmarked.insert(message.conversation.address.clone(), ts);
+            }
+            messages.push(message);
+        }
+        let (has_messages, cursor) = (!messages.is_empty(), cursor.map(|cursor| cursor.to_string()));
+        self.inbox
+            .send(Admit { account: self.account.clone(), messages, caught_up: cursor.is_some(), cursor })
+            .await??;
+        if has_messages {
+            fault::point("transport.admitted");
+        }
+        Ok(())
+    }
+
+    fn expect_pushes(&self, pushes: Pushes) {
+        self.pushes.set(pushes);
+        self.health.clear("pushing");
+    }
+
+    /// For a new socket. Returns when a round has ended.
+    pub async fn catch_up_now(&self) {
+        self.expect_pushes(Pushes::Interrupted);
+        let ended = self.round_ended.notified();
+        self.nudge.notify_one();
+        ended.await;
+    }
+
+    async fn keep_catching_up(&self) {
+        keep_trying("catching up", &self.health, &self.nudge, async || {
+            // A whole pause has passed, so the push was not merely slow.
+            if self.pushes.get() == Pushes::Missed {
+                let message = "Slack does not push the channel's messages, so they arrive late.";
+                let fix = "Check the app's Event Subscriptions, and that no other program uses the app.";
+                self.health.report("pushing", &Problem::new("events_missing", message, fix));
+            }
+            let found = self.catch_up().await;
+            self.round_ended.notify_waiters();
+            self.pushes.set(match (self.pushes.get(), &found) {
+                (Pushes::Missed, _) | (Pushes::Expected, Ok(1..)) => Pushes::Missed,
+                (_, Ok(_)) => Pushes::Expected,
+                (_, Err(_)) => Pushes::Interrupted,
+            });
+            found.map(|_| self.settings.poll_interval)
+        })
+        .await;
+    }
+
+    /// Returns how many messages were new.
+    async fn catch_up(&self) -> Result<usize, Setback> {
+        let account = self.account.clone();
+        let position = self.store.transact(move |db| {
+            let first_start = db.account(&account)?.first_start;
+            let cursor = db.cursor(&account)?.and_then(|cursor| cursor.parse().ok()).unwrap_or(first_start);
+            Ok((first_start, cursor, db.recent_addresses(NAME, super::history::MAX_KNOWN_THREADS)?))
+        });
+        let (first_start, cursor, addresses): (Timestamp, Timestamp, _) = position.await?;
+        self.identify().await?;
+        let (written, newest) = self.written_since(first_start.max(cursor - OVERLAP), &addresses).await?;
+        let unknown = self.store.transact(move |db| {
+            let known = written.iter().map(|it| db.is_known(&it.message.key)).collect::<Result<Vec<_>, _>>()?;
+            Ok(written.into_iter().zip(known).filter_map(|(it, is_known)| (!is_known).then_some(it)).collect())
+        });
+        let unknown: Vec<Accepted> = unknown.await?;
+        let count = unknown.len();
+        // A date in the future must not make the cursor skip what comes before it.
+        self.admit(unknown, Some(cursor.max(newest).min(Timestamp::now()))).await?;
+        Ok(count)
+    }
+}

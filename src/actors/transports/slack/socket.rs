@@ -1,0 +1,123 @@
+//! Socket Mode: one connection, replaced when Slack asks, when it closes, and when it falls silent.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use secrecy::SecretString;
+use serde::Deserialize;
+use serde_json::json;
+use serde_json::value::RawValue;
+use tokio::sync::Notify;
+use tokio::time::{Instant, timeout};
+
+use super::Channel;
+use super::api::CALL_DEADLINE;
+use crate::actors::transports::receiving::{Setback, keep_receiving};
+use crate::model::backoff;
+use crate::model::problem::Problem;
+use crate::net::websocket::{SocketError, WebSocket};
+
+const MAX_ENVELOPE_BYTES: usize = 4 << 20;
+/// After this long without a frame the socket is pinged, and after as long again it is replaced.
+const QUIET: Duration = Duration::from_secs(10);
+/// How long new events wait for the missed ones to go first. Slack wants its answer within 3 s.
+const HEAD_START: Duration = Duration::from_secs(2);
+/// How long a socket is still served after Slack has asked for a new one.
+const HANDOVER: Duration = Duration::from_secs(10);
+/// Slack allows few connections a minute, so one that ends sooner than this slows the next.
+const SHORT_LIFE: Duration = Duration::from_secs(30);
+const FIRST_RETRY: Duration = Duration::from_millis(250);
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Envelope {
+    #[serde(rename = "type")]
+    kind: String,
+    envelope_id: Option<String>,
+    /// Read apart, so that an odd one is still acknowledged.
+    payload: Option<Box<RawValue>>,
+    reason: String,
+    num_connections: usize,
+}
+
+fn lost(cause: impl std::fmt::Display) -> Problem {
+    let fix = "Check this computer's network; the bridge keeps trying.";
+    Problem::new("socket_lost", format!("There is no socket to Slack: {cause}."), fix)
+}
+
+async fn next_envelope(socket: &mut WebSocket) -> Result<Envelope, SocketError> {
+    Ok(serde_json::from_slice(&socket.receive_probing(QUIET).await?).unwrap_or_default())
+}
+
+impl Envelope {
+    /// `Ok` for a routine request to connect again.
+    fn farewell(&self) -> Result<(), Problem> {
+        let (code, fix) = match self.reason.as_str() {
+            "link_disabled" => {
+                ("socket_mode_off", "Turn Socket Mode on in the app's settings, or remove `slack.app_token`.")
+            }
+            "too_many_websockets" => ("other_listener", "Stop the other programs that use this Slack app."),
+            _ => return Ok(()),
+        };
+        Err(Problem::new(code, format!("Slack closed the socket: {}.", self.reason), fix))
+    }
+}
+
+impl Channel {
+    pub async fn keep_listening(self: &Rc<Self>, app_token: &SecretString) {
+        let (mut connected, mut short_lives, mut is_handover) = (None, 0, false);
+        // Connecting is a round of its own, so that health is good while the socket is served.
+        keep_receiving(&self.health, &Notify::new(), async || {
+            let Some(mut socket) = connected.take() else {
+                connected = Some(self.connect(app_token, std::mem::take(&mut is_handover)).await?);
+                return Ok(Duration::ZERO);
+            };
+            let began = Instant::now();
+            let _ = timeout(HEAD_START, self.catch_up_now()).await;
+            let ended = self.serve(&mut socket).await;
+            short_lives = if began.elapsed() < SHORT_LIFE { short_lives + 1 } else { 0 };
+            let pause = backoff(FIRST_RETRY, SHORT_LIFE, short_lives) - FIRST_RETRY;
+            ended.map_err(|problem| Setback { problem, retry_after: Some(pause) })?;
+            let channel = self.clone();
+            actix::spawn(timeout(HANDOVER, async move { while channel.serve(&mut socket).await.is_ok() {} }));
+            is_handover = true;
+            Ok(pause)
+        })
+        .await;
+    }
+
+    /// Returns once Slack has said hello.
+    async fn connect(&self, app_token: &SecretString, is_handover: bool) -> Result<WebSocket, Setback> {
+        self.identify().await?;
+        let address = self.api.socket_address(app_token).await?;
+        let greeted = async {
+            let connecting = WebSocket::connect(self.api.client.ws(address.as_str()), MAX_ENVELOPE_BYTES);
+            let mut socket = connecting.await.map_err(lost)?;
+            let greeting = next_envelope(&mut socket).await.map_err(lost)?;
+            if greeting.kind != "hello" {
+                return greeting.farewell().and(Err(lost("Slack did not say hello")));
+            }
+            if greeting.num_connections > 1 + usize::from(is_handover) {
+                log::warn!("slack: the app has other sockets open, and each takes a share of its events");
+            }
+            Ok(socket)
+        };
+        Ok(timeout(CALL_DEADLINE, greeted).await.map_err(|_| lost("Slack did not answer"))??)
+    }
+
+    /// `Ok` once Slack asks for a new socket.
+    async fn serve(&self, socket: &mut WebSocket) -> Result<(), Problem> {
+        loop {
+            let envelope = next_envelope(socket).await.map_err(lost)?;
+            if envelope.kind == "disconnect" {
+                return envelope.farewell();
+            }
+            let Some(id) = envelope.envelope_id else { continue };
+            let payload = envelope.payload.and_then(|payload| serde_json::from_str(payload.get()).ok());
+            // What could not be stored is not acknowledged, and so comes again.
+            if self.receive(&payload.unwrap_or_default()).await.is_ok() {
+                socket.send(json!({ "envelope_id": id }).to_string()).await.map_err(lost)?;
+            }
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! The Events API: signed requests with events, slash commands and interactions.
+
+use std::time::Duration;
+
+use actix_web::http::header::CONTENT_TYPE;
+use hmac::{Hmac, KeyInit, Mac};
+use jiff::Timestamp;
+use secrecy::{ExposeSecret, SecretString};
+use serde_json::Value;
+use sha2::Sha256;
+use url::form_urlencoded;
+
+use super::Channel;
+use crate::actors::transports::{Acknowledgement, Webhook};
+use crate::model::problem::Problem;
+
+const MAX_CLOCK_GAP: Duration = Duration::from_secs(300);
+
+/// When the request was signed, if its signature is right.
+fn signed_at(Webhook { headers, body, .. }: &Webhook, secret: &SecretString) -> Option<i64> {
+    let header = |name| headers.get(name)?.to_str().ok();
+    let timestamp = header("x-slack-request-timestamp")?;
+    let signature = hex::decode(header("x-slack-signature")?.strip_prefix("v0=")?).ok()?;
+    let mac = Hmac::<Sha256>::new_from_slice(secret.expose_secret().as_bytes()).ok()?;
+    mac.chain_update(format!("v0:{timestamp}:")).chain_update(body).verify_slice(&signature).ok()?;
+    timestamp.parse().ok()
+}
+
+/// In the shape in which the socket carries it. `null` if it cannot be read.
+fn payload(Webhook { headers, body, .. }: &Webhook) -> Value {
+    if !headers.get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"application/x-www-form-urlencoded"))
+    {
+        return serde_json::from_slice(body).unwrap_or_default();
+    }
+    let fields: Value = form_urlencoded::parse(body).collect();
+    match fields["payload"].as_str() {
+        Some(interaction) => serde_json::from_str(interaction).unwrap_or_default(),
+        None => fields,
+    }
+}
+
+impl Channel {
+    pub async fn receive_request(&self, webhook: &Webhook) -> Result<Acknowledgement, Problem> {
+        let Some(secret) = &self.settings.signing_secret else {
+            let fix = "Set slack.signing_secret to use the Events API.";
+            return Err(Problem::new("not_found", "This transport uses Socket Mode.", fix));
+        };
+        webhook.require_post()?;
+        let refuse = |message, fix| Err(Problem::new("unauthorized", message, fix));
+        match signed_at(webhook, secret).map(|at| at.abs_diff(Timestamp::now().as_second())) {
+            None => return refuse("The signature is missing or wrong.", "Check `slack.signing_secret`."),
+            Some(gap) if gap > MAX_CLOCK_GAP.as_secs() => {
+                return refuse("The signature is out of date.", "Check the clock of the bridge's computer.");
+            }
+            Some(_) => {}
+        }
+        let payload = payload(webhook);
+        match payload["challenge"].as_str().filter(|_| payload["type"] == "url_verification") {
+            Some(challenge) => Ok(Acknowledgement::Json(serde_json::json!({ "challenge": challenge }))),
+            None => self.receive(&payload).await.map(|()| Acknowledgement::Empty),
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! A strict fake of Slack: the Web API and Socket Mode on one side, the owner's channel on the other.
+
+mod api;
+mod contract;
+mod events;
+mod rules;
+mod socket;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Instant, SystemTime};
+
+use serde_json::{Value, json};
+
+pub use self::events::{Envelope, sign, signed};
+pub use self::rules::{check_blocks, shown_text};
+use crate::fake::{Fault, Host};
+use crate::{Observed, python};
+
+pub const TEAM: &str = "T0EXAMPLE01";
+pub const CHANNEL: &str = "C0CONTROL01";
+pub const OWNER: &str = "U0OWNER0001";
+pub const STRANGER: &str = "U0STRANGER1";
+pub const BOT_USER: &str = "U0BRIDGE001";
+pub const BOT_ID: &str = "B0BRIDGE001";
+pub const BOT_TOKEN: &str = "xoxb-made-up-for-the-fake";
+pub const APP_TOKEN: &str = "xapp-made-up-for-the-fake";
+pub const SIGNING_SECRET: &str = "example-signing-secret";
+
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub method: String,
+    pub params: Value,
+    pub at: Instant,
+}
+
+/// A message of the bot's that the channel shows.
+#[derive(Clone, Debug)]
+pub struct Sent {
+    pub ts: String,
+    pub thread: Option<String>,
+    /// As its blocks show it, and empty for a file.
+    pub text: String,
+    pub blocks: Value,
+    pub file: Option<Vec<u8>>,
+    pub at: Instant,
+}
+
+#[derive(Default)]
+pub struct State {
+    is_lenient: bool,
+    last_micros: u128,
+    /// Every message of the channel and its threads.
+    history: Vec<Value>,
+    /// By id: the announced length and the content.
+    files: HashMap<String, (String, Vec<u8>)>,
+    tickets: Vec<String>,
+    sockets: Vec<socket::Socket>,
+    acknowledged: Vec<Value>,
+    bridge_port: Option<u16>,
+    /// The next reading of history shows nothing yet.
+    lags: bool,
+    calls: Vec<Call>,
+    sent: Vec<Sent>,
+    violations: Vec<String>,
+}
+
+impl State {
+    /// The present time, and never the same twice.
+    fn next_ts(&mut self) -> String {
+        self.last_micros = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_micros().max(self.last_micros + 1);
+        format!("{}.{:06}", self.last_micros / 1_000_000, self.last_micros % 1_000_000)
+    }
+}
+
+pub struct Slack {
+    host: Host,
+    has_webhook: bool,
+    state: Arc<Observed<State>>,
+}
+
+impl Default for Slack {
+    fn default() -> Self {
+        let state: Arc<Observed<State>> = Arc::default();
+        Self { host: api::serve(state.clone()), has_webhook: false, state }
+    }
+}
+
+impl Slack {
+    /// Its settings ask for the Events API instead of Socket Mode.
+    pub fn with_webhook(mut self) -> Self {
+        self.has_webhook = true;
+        self
+    }
+
+    /// Takes any call unchecked, for timing.
+    pub fn lenient() -> Self {
+        let slack = Self::default();
+        slack.state.change(|state| state.is_lenient = true);
+        slack
+    }
+
+    /// Its section of the bridge's settings.
+    pub fn settings(&self) -> String {
+        let (key, secret) =
+            if self.has_webhook { ("signing_secret", SIGNING_SECRET) } else { ("app_token", APP_TOKEN) };
+        let ids = format!("team_id = '{TEAM}'\nowner_id = '{OWNER}'\nchannel_id = '{CHANNEL}'");
+        format!("[slack]\nbot_token = '{BOT_TOKEN}'\n{key} = '{secret}'\n{ids}\napi_base = '{}/api'\n", self.host.url())
+    }
+
+    /// The next calls to `method` fail in these ways. `download` and `upload` count as methods.
+    pub fn fail(&self, method: &str, faults: impl IntoIterator<Item = Fault>) {
+        self.host.faults.add(method, faults);
+    }
+
+    pub fn lag_once(&self) {
+        self.state.change(|state| state.lags = true);
+    }
+
+    /// Returns the file as a message names it.
+    pub fn store_file(&self, id: &str, name: &str, bytes: &[u8]) -> Value {
+        self.state.change(|state| state.files.insert(id.to_owned(), (bytes.len().to_string(), bytes.to_vec())));
+        json!({ "id": id, "name": name, "url_private_download": api::download_url(&self.host.url(), id) })
+    }
+
+    /// Says `text`, and waits for a later message that holds `expected`.
+    #[track_caller]
+    pub fn exchange(&self, text: &str, expected: &str) -> Sent {
+        let earlier = self.sent().len();
+        self.say(text);
+        self.expect_after(earlier, expected)
+    }
+
+    #[track_caller]
+    pub fn expect(&self, expected: &str) -> Sent {
+        self.expect_after(0, expected)
+    }
+
+    #[track_caller]
+    pub fn expect_after(&self, earlier: usize, expected: &str) -> Sent {
+        let found =
+            self.state.wait(|state| state.sent[earlier..].iter().find(|it| it.text.contains(expected)).cloned());
+        found.unwrap_or_else(|| panic!("no message holds {expected:?}; the channel shows {:#?}", self.texts()))
+    }
+
+    /// Waits for the `number`th call to `method`, counting from 1.
+    #[track_caller]
+    pub fn call(&self, method: &str, number: usize) -> Call {
+        let nth = |state: &State| state.calls.iter().filter(|call| call.method == method).nth(number - 1).cloned();
+        self.state.wait(nth).unwrap_or_else(|| panic!("call {number} to {method} never came"))
+    }
+
+    pub fn calls(&self, method: &str) -> Vec<Call> {
+        self.state.lock().calls.iter().filter(|call| call.method == method).cloned().collect()
+    }
+
+    pub fn sent(&self) -> Vec<Sent> {
+        self.state.lock().sent.clone()
+    }
+
+    pub fn texts(&self) -> Vec<String> {
+        self.state.lock().sent.iter().map(|sent| sent.text.clone()).collect()
+    }
+}
+
+impl Drop for Slack {
+    /// Whatever a test made the bridge send is also put before Slack's own SDK.
+    fn drop(&mut self) {
+        let state = self.state.lock();
+        if std::thread::panicking() || state.is_lenient {
+            return;
+        }
+        assert_eq!(state.violations, [""; 0], "Slack's rules were broken");
+        let blocks: Vec<&Value> = state.calls.iter().flat_map(|call| rules::list(&call.params["blocks"])).collect();
+        if !blocks.is_empty() {
+            assert_eq!(python::run("slack_blocks.py", &json!(blocks)), json!([]));
+        }
+    }
+}
