@@ -1,9 +1,27 @@
 //! What Slack refuses, and what the bridge promises never to make it do.
 
+use std::sync::LazyLock;
+
 use serde_json::Value;
 
 const NO_JSON: [&str; 4] =
     ["conversations.history", "conversations.replies", "files.info", "files.getUploadURLExternal"];
+
+/// The fake's app has only the scopes of the manifest that is shipped.
+static MANIFEST: LazyLock<Value> =
+    LazyLock::new(|| serde_json::from_str(include_str!("../../../examples/slack-manifest.json")).unwrap());
+
+fn is_granted(method: &str) -> bool {
+    let scope = match method {
+        "chat.postMessage" | "chat.update" => "chat:write",
+        "conversations.history" | "conversations.replies" => "groups:history",
+        "reactions.add" => "reactions:write",
+        "files.info" | "download" => "files:read",
+        "files.getUploadURLExternal" | "files.completeUploadExternal" => "files:write",
+        _ => return true,
+    };
+    list(&MANIFEST["oauth_config"]["scopes"]["bot"]).any(|granted| granted == scope)
+}
 
 pub fn list(value: &Value) -> impl Iterator<Item = &Value> {
     value.as_array().into_iter().flatten()
@@ -18,6 +36,7 @@ fn length(text: &Value) -> usize {
 }
 
 pub fn check(method: &str, params: &Value, is_json: bool) -> Result<(), String> {
+    require(is_granted(method), "the manifest lacks its scope")?;
     require(!is_json || !NO_JSON.contains(&method), "this method takes no JSON")?;
     if matches!(method, "chat.postMessage" | "chat.update") {
         require((1..=4000).contains(&length(&params["text"])), "text must have 1 to 4,000 characters")?;

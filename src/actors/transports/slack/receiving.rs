@@ -27,6 +27,8 @@ pub enum Pushes {
     #[default]
     Interrupted,
     Expected,
+    /// One came since the last round began, which may then find a message a moment before its push.
+    Heard,
     /// Only history had a message, and nothing was pushed since.
     Missed,
 }
@@ -71,8 +73,8 @@ impl Channel {
 
     /// Returns once the owner's message is on disk. Anything else is dropped without an answer.
     pub async fn receive(&self, payload: &Value) -> Result<(), Problem> {
-        if payload["event"]["channel"] == self.settings.channel_id && self.pushes.get() == Pushes::Missed {
-            self.expect_pushes(Pushes::Expected);
+        if payload["event"]["channel"] == self.settings.channel_id && self.pushes.get() != Pushes::Interrupted {
+            self.expect_pushes(Pushes::Heard);
         }
         match self.parser().payload(payload) {
             Some(accepted) => self.admit(vec![accepted], None).await,
@@ -118,8 +120,10 @@ impl Channel {
 
     async fn keep_catching_up(&self) {
         keep_trying("catching up", &self.health, &self.nudge, async || {
-            // A whole pause has passed, so the push was not merely slow.
-            if self.pushes.get() == Pushes::Missed {
+            if self.pushes.get() == Pushes::Heard {
+                self.pushes.set(Pushes::Expected);
+            } else if self.pushes.get() == Pushes::Missed {
+                // A whole pause has passed, so the push was not merely slow.
                 let message = "Slack does not push the channel's messages, so they arrive late.";
                 let fix = "Check the app's Event Subscriptions, and that no other program uses the app.";
                 self.health.report("pushing", &Problem::new("events_missing", message, fix));
