@@ -105,6 +105,14 @@ impl Health {
         record.problems.insert(concern, problem);
     }
 
+    /// Shows something that the owner may need to know, and that leaves the actor healthy.
+    pub fn remark(&self, remark: &str) {
+        let remark = self.secrets.mask(remark);
+        if self.record().last_error.replace(remark.clone()).as_ref() != Some(&remark) {
+            log::warn!("{}: {remark}", self.name);
+        }
+    }
+
     pub fn clear(&self, concern: &'static str) {
         if self.record().problems.remove(concern).is_some() {
             log::info!("{}: {concern} works again", self.name);

@@ -19,7 +19,7 @@ impl ResponseError for Problem {
         match self.code.as_str() {
             "invalid_request" | "confirmation_required" | "file_refused" => StatusCode::BAD_REQUEST,
             "unauthorized" => StatusCode::UNAUTHORIZED,
-            "wrong_host" => StatusCode::FORBIDDEN,
+            "wrong_host" | "forbidden" => StatusCode::FORBIDDEN,
             "not_found" => StatusCode::NOT_FOUND,
             "wrong_method" => StatusCode::METHOD_NOT_ALLOWED,
             "wrong_state" | "stale_approval" | "chat_changed" => StatusCode::CONFLICT,

@@ -6,8 +6,6 @@ use crate::actors::Addresses;
 use crate::actors::transports::{Acknowledgement, Webhook};
 use crate::model::problem::Problem;
 
-const MAX_BODY_BYTES: usize = 1 << 20;
-
 pub fn routes(routes: &mut web::ServiceConfig) {
     routes.service(web::resource("/webhook/{transport}").get(receive).post(receive));
 }
@@ -21,7 +19,7 @@ async fn receive(
     let found = service.transports.iter().find(|transport| transport.name() == *name);
     let transport =
         found.ok_or_else(|| Problem::new("not_found", "That transport is off.", "Add its section to config.toml."))?;
-    let body = read_body(payload, MAX_BODY_BYTES).await?;
+    let body = read_body(payload, transport.capabilities.max_webhook_bytes).await?;
     let (headers, query) = (request.headers().clone(), request.query_string().to_owned());
     let webhook = Webhook { method: request.method().clone(), headers, query, body };
     Ok(match transport.webhook.send(webhook).await?? {

@@ -18,7 +18,8 @@ const MAX_RETRIES: u32 = 2880;
 const MAX_UNCERTAIN_NOTICES: u32 = 8;
 
 /// How one call to a provider ended.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum SendOutcome {
     Delivered {
         provider_id: Option<String>,
@@ -32,6 +33,8 @@ pub enum SendOutcome {
     Unfit(Problem),
     /// Certainly not sent, and it will not be until someone acts.
     Refused(Problem),
+    /// Certainly not sent, and it can be once the owner has written again.
+    WindowClosed(Problem),
     /// The provider may have taken it.
     Uncertain(Problem),
 }
@@ -52,8 +55,39 @@ impl SendOutcome {
             Self::NotSent { problem, .. }
             | Self::Unfit(problem)
             | Self::Refused(problem)
+            | Self::WindowClosed(problem)
             | Self::Uncertain(problem) => Some(problem),
         }
+    }
+}
+
+/// A provider's later word on one call.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Receipt {
+    /// The call's own tag, which names it even if its answer was lost.
+    pub tag: Option<String>,
+    pub provider_id: String,
+    pub report: Report,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Report {
+    /// On its way, and it can still fail.
+    Accepted,
+    Failed(SendOutcome),
+    Arrived,
+}
+
+impl Report {
+    /// Receipts repeat and come in any order, so only one that says more counts.
+    pub fn outweighs(&self, earlier: Option<&Self>) -> bool {
+        matches!(
+            (earlier, self),
+            (None, _)
+                | (Some(Self::Accepted), Self::Failed(_) | Self::Arrived)
+                | (Some(Self::Failed(_)), Self::Arrived)
+        )
     }
 }
 
@@ -81,7 +115,7 @@ pub struct Progress {
 }
 
 impl Progress {
-    fn at(step: Step) -> Self {
+    pub fn at(step: Step) -> Self {
         Self { step, ..Self::default() }
     }
 
@@ -148,6 +182,7 @@ mod tests {
             Just(SendOutcome::Delivered { provider_id: None }),
             Just(not_sent(None)),
             Just(SendOutcome::Refused(Problem::new("", "", ""))),
+            Just(SendOutcome::WindowClosed(Problem::new("", "", ""))),
             Just(SendOutcome::cut_short()),
         ]
     }

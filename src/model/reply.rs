@@ -27,6 +27,8 @@ pub enum Mode {
 pub enum ReplyKind {
     Answer,
     Notice,
+    /// News of a turn that goes on, which the owner can do without.
+    Progress,
     Approval,
 }
 
@@ -83,6 +85,28 @@ pub struct Capabilities {
     pub max_chunk_length: usize,
     /// Zero where text cannot be styled.
     pub max_spans: usize,
+    /// A longer approval gets its buttons in a message of their own.
+    pub max_length_with_buttons: usize,
+    pub max_webhook_bytes: usize,
+    /// The provider's answer means only "accepted", and receipts follow.
+    pub has_receipts: bool,
+    /// Each message may be billed, so progress is not reported.
+    pub is_metered: bool,
+    /// Quick sends may show out of order, so the parts of a reply are numbered.
+    pub may_reorder: bool,
+}
+
+impl Capabilities {
+    /// Plain text, shown in order once the provider has answered.
+    pub const BASIC: Self = Self {
+        max_chunk_length: 4000,
+        max_spans: 0,
+        max_length_with_buttons: usize::MAX,
+        max_webhook_bytes: 1 << 20,
+        has_receipts: false,
+        is_metered: false,
+        may_reorder: false,
+    };
 }
 
 /// Plain text with styled ranges: nothing in it can be taken for markup.

@@ -14,6 +14,7 @@ use awc::http::header::RETRY_AFTER;
 use awc::{Client, Connector, SendClientRequest};
 use rustls::ClientConfig;
 use rustls_platform_verifier::ConfigVerifierExt;
+use url::Url;
 
 pub use self::download::download;
 pub use self::multipart::Multipart;
@@ -73,6 +74,12 @@ pub fn client() -> Result<Client, Problem> {
     Ok(Client::builder().connector(connector).disable_timeout().disable_redirects().finish())
 }
 
+/// `url`, if its scheme, host and port are exactly those of one of `bases`.
+pub fn url_at(url: &str, bases: &[&str]) -> Option<Url> {
+    let url = Url::parse(url).ok().filter(|url| url.username().is_empty() && url.password().is_none())?;
+    bases.iter().flat_map(|base| Url::parse(base)).any(|base| base.origin() == url.origin()).then_some(url)
+}
+
 /// awc's own timeout ends at the headers; this one covers the body too.
 pub async fn finish(request: SendClientRequest, deadline: Duration) -> Result<Response, CallError> {
     let exchange = async {
@@ -93,4 +100,27 @@ pub async fn finish(request: SendClientRequest, deadline: Duration) -> Result<Re
     };
     let timed_out = |_| CallError::Uncertain(format!("no answer within {deadline:?}"));
     tokio::time::timeout(deadline, exchange).await.map_err(timed_out)?
+}
+
+#[cfg(test)]
+mod tests {
+    use super::url_at;
+
+    #[test]
+    fn only_the_exact_origin_counts() {
+        let is_ours = |url| url_at(url, &["https://api.example.com/v1"]).is_some();
+        assert!(is_ours("https://API.example.com:443/other?a=b"));
+        for url in [
+            "http://api.example.com/",
+            "https://api.example.com:8443/",
+            "https://other.example.com/",
+            "https://a.api.example.com/",
+            "https://api.example.com.example.org/",
+            "https://api.example.com@example.org/",
+            "https://user@api.example.com/",
+            "/v1",
+        ] {
+            assert!(!is_ours(url), "{url}");
+        }
+    }
 }

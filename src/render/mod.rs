@@ -2,15 +2,32 @@
 
 mod literal;
 mod markdown;
+mod markup;
 pub mod notices;
 mod quoting;
 mod split;
 mod table;
 
+pub use markup::Dialect;
 pub use quoting::{excerpt, fenced, reveal_hidden};
 pub use split::split;
 
-use crate::model::reply::{Capabilities, Style, StyledText};
+use crate::model::reply::{Capabilities, Reply, ReplyKind, Style, StyledText};
+
+/// The messages that carry a reply's text.
+pub fn reply_chunks(Reply { kind, text, .. }: &Reply, limits: Capabilities) -> Vec<StyledText> {
+    // An approval's last paragraph says how to answer, and takes the buttons.
+    let is_too_long = *kind == ReplyKind::Approval && text.encode_utf16().count() > limits.max_length_with_buttons;
+    let mut parts = match text.rsplit_once("\n\n").filter(|_| is_too_long) {
+        Some((request, answers)) => [chunks(request, limits), chunks(answers, limits)].concat(),
+        None => chunks(text, limits),
+    };
+    let count = parts.len();
+    if limits.may_reorder && count > 1 {
+        (1..).zip(&mut parts).for_each(|(number, part)| part.text += &format!("\n({number}/{count})"));
+    }
+    parts
+}
 
 /// The messages that carry `markdown` on a transport. Rendering comes first because it changes
 /// the length.
@@ -63,7 +80,10 @@ mod tests {
     fn without_styles_links_are_spelled_out() {
         let markdown = "**See** [the docs](https://example.com/a) or [https://example.com](https://example.com)";
         let expected = StyledText::plain("See the docs (https://example.com/a) or https://example.com");
-        assert_eq!(chunks(markdown, Capabilities { max_chunk_length: 100, max_spans: 0 }), [expected]);
+        assert_eq!(
+            chunks(markdown, Capabilities { max_chunk_length: 100, max_spans: 0, ..Capabilities::BASIC }),
+            [expected]
+        );
     }
 
     #[test]

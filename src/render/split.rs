@@ -82,7 +82,7 @@ mod tests {
     use crate::render::markdown::render;
 
     fn texts(text: &str, max_chunk_length: usize) -> Vec<String> {
-        let limits = Capabilities { max_chunk_length, max_spans: 100 };
+        let limits = Capabilities { max_chunk_length, max_spans: 100, ..Capabilities::BASIC };
         split(&StyledText::plain(text), limits).into_iter().map(|chunk| chunk.text).collect()
     }
 
@@ -114,7 +114,7 @@ mod tests {
             max_spans in 4..10usize,
         ) {
             let whole = render(&parts.concat());
-            let chunks = split(&whole, Capabilities { max_chunk_length, max_spans });
+            let chunks = split(&whole, Capabilities { max_chunk_length, max_spans, ..Capabilities::BASIC });
             for chunk in &chunks {
                 prop_assert!(chunk.text.encode_utf16().count() <= max_chunk_length);
                 prop_assert!(chunk.spans.len() <= max_spans);

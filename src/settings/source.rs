@@ -6,11 +6,14 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use config::{ConfigError, Environment, File, FileFormat, Source as _, Value, ValueKind};
+use secrecy::SecretString;
 use strum::VariantNames;
 
 use crate::model::problem::Problem;
 
 const LONGEST_DURATION: Duration = Duration::from_secs(365 * 24 * 3600);
+/// A shorter one would also be masked in ordinary words.
+const SHORTEST_SECRET: usize = 8;
 const WHERE: &str = "in config.toml, or in the CODEX_BRIDGE__ variable that overrides it.";
 
 fn problem(message: String, action: &str) -> Problem {
@@ -129,6 +132,26 @@ impl Section {
             None => Ok(None),
             Some(ValueKind::String(text)) if !text.trim().is_empty() => Ok(Some(text.trim().to_owned())),
             Some(_) => Err(self.invalid(key, "one piece of text in quotes, and not empty")),
+        }
+    }
+
+    /// A required credential.
+    pub fn secret(&mut self, key: &'static str) -> Result<SecretString, Problem> {
+        match self.text(key)?.ok_or_else(|| self.missing(key))? {
+            text if text.len() >= SHORTEST_SECRET && text.bytes().all(|byte| byte.is_ascii_graphic()) => {
+                Ok(text.into())
+            }
+            _ => Err(self.invalid(key, &format!("{SHORTEST_SECRET} or more ASCII characters, without spaces"))),
+        }
+    }
+
+    /// A provider's opaque id. A list of them is refused, as it would match nobody.
+    pub fn id(&mut self, key: &'static str) -> Result<Option<String>, Problem> {
+        match self.text(key)? {
+            Some(text) if text.contains(|c: char| !c.is_ascii_graphic() || c == ',') => {
+                Err(self.invalid(key, "exactly one id"))
+            }
+            id => Ok(id),
         }
     }
 

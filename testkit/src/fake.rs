@@ -8,6 +8,11 @@ use actix_web::{HttpRequest, HttpResponse, web};
 use crate::server::{self, Server};
 use crate::{Observed, PATIENCE};
 
+/// For a fake's rules: the error is the rule that was broken.
+pub fn require(holds: bool, rule: &str) -> Result<(), String> {
+    if holds { Ok(()) } else { Err(rule.to_owned()) }
+}
+
 /// What goes wrong with one call.
 #[derive(Clone, Copy)]
 pub enum Fault {

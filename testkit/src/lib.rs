@@ -15,6 +15,7 @@ pub mod python;
 pub mod server;
 pub mod slack;
 pub mod telegram;
+pub mod whatsapp;
 
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant, SystemTime};

@@ -17,6 +17,7 @@ mod setup;
 mod slack;
 mod telegram;
 mod turns;
+mod whatsapp;
 
 use testkit::bridge::Bridge;
 use testkit::telegram::Telegram;

@@ -1,6 +1,7 @@
 //! One conversation's replies, sent a chunk at a time and in order.
 
 use std::rc::Rc;
+use std::time::Duration;
 
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
@@ -15,6 +16,9 @@ use crate::model::delivery::SendOutcome;
 use crate::model::message::Conversation;
 use crate::model::problem::Problem;
 use crate::model::reply::ReplyKind;
+
+/// How long an uncertain send waits for a receipt.
+const RECEIPT_PATIENCE: Duration = Duration::from_secs(5);
 
 pub struct Lane {
     pub conversation: Conversation,
@@ -52,7 +56,7 @@ impl Lane {
             ChunkBody::Text(body) => Payload::Text { body, buttons: attempt.buttons.clone() },
             ChunkBody::File(file) => Payload::File(self.parts.folders.load(file).await?),
         };
-        Ok(SendChunk { conversation: self.conversation.clone(), payload })
+        Ok(SendChunk { conversation: self.conversation.clone(), payload, tag: attempt.tag() })
     }
 
     async fn send(&self, transport: &TransportLink, attempt: &Attempt) -> SendOutcome {
@@ -68,6 +72,12 @@ impl Lane {
 
     /// Asks the provider about an uncertain send. Not finding it proves nothing.
     async fn settle(&self, transport: &TransportLink, attempt: &Attempt, outcome: SendOutcome) -> SendOutcome {
+        if let (true, SendOutcome::Uncertain(_)) = (transport.capabilities.has_receipts, &outcome) {
+            let tag = attempt.tag();
+            let reported =
+                self.parts.store.watch(RECEIPT_PATIENCE, move |db| db.reported_outcome(&tag), Option::is_some);
+            return reported.await.ok().flatten().unwrap_or(outcome);
+        }
         if let SendOutcome::Uncertain(_) = outcome
             && let Ok(chunk) = self.chunk(attempt).await
             && let Ok(provider_id @ Some(_)) = transport.find.send(FindSent { chunk, since: attempt.began_at }).await

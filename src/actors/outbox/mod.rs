@@ -68,6 +68,7 @@ impl Outbox {
         let rows = async move {
             store
                 .transact(|db| {
+                    db.release_held()?;
                     let dead_buttons = if db.mode == Mode::Full { db.take_dead_buttons()? } else { Vec::new() };
                     Ok((
                         db.conversations_to_serve()?,

@@ -154,12 +154,12 @@ impl Db<'_> {
 }
 
 #[cfg(test)]
-mod tests {
+pub(super) mod tests {
     use super::*;
     use crate::model::reply::Mode;
     use crate::settings::Secrets;
 
-    fn with_db(check: impl FnOnce(&Db<'_>) -> Result<()>) {
+    pub fn with_db(check: impl FnOnce(&Db<'_>) -> Result<()>) {
         let folder = tempfile::tempdir().unwrap();
         let mut connection = super::super::open(&folder.path().join("bridge.sqlite")).unwrap();
         let (transaction, secrets) = (connection.transaction().unwrap(), Secrets::default());

@@ -39,6 +39,13 @@ pub struct Attempt {
     chunk: Chunk,
 }
 
+impl Attempt {
+    /// Names this one call, also after a crash.
+    pub fn tag(&self) -> String {
+        format!("{}-{}", self.chunk.id, self.began_at.as_nanosecond())
+    }
+}
+
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ChunkBody {
@@ -46,15 +53,15 @@ pub enum ChunkBody {
     File(OutgoingFile),
 }
 
-#[derive(Clone)]
-struct Chunk {
-    id: i64,
-    reply: ReplyId,
-    position: i64,
-    progress: Progress,
+#[derive(Clone, Copy)]
+pub(super) struct Chunk {
+    pub id: i64,
+    pub reply: ReplyId,
+    pub position: i64,
+    pub progress: Progress,
 }
 
-fn read_chunk(row: &Row<'_>) -> Result<Chunk> {
+pub(super) fn read_chunk(row: &Row<'_>) -> Result<Chunk> {
     Ok(Chunk {
         id: row.get("id")?,
         reply: row.get("reply")?,
@@ -75,6 +82,10 @@ impl Db<'_> {
     /// Only the conversation's one lane may call this: a chunk found in flight is then left from a crash.
     pub fn begin_attempt(&self, conversation: &Conversation, limits: Capabilities) -> Result<NextAttempt> {
         while let Some(reply) = self.next_reply(conversation)? {
+            if limits.is_metered && self.is_unasked_progress(reply)? {
+                self.set_reply_state(reply, ReplyState::Discarded)?;
+                continue;
+            }
             self.ensure_chunks(reply, limits)?;
             let sql = "SELECT * FROM chunks WHERE reply = ? AND open = 1 ORDER BY position LIMIT 1";
             let Some((mut chunk, body)) =
@@ -98,11 +109,13 @@ impl Db<'_> {
                 _ => (body, self.approval_asked_by(reply)?),
             };
             let attempt = Attempt { body, buttons, began_at: cut_short_at.unwrap_or(self.now), chunk };
-            return Ok(if cut_short_at.is_some() {
-                NextAttempt::CutShort(attempt)
-            } else {
-                NextAttempt::Ready(attempt)
-            });
+            if cut_short_at.is_some() {
+                return Ok(NextAttempt::CutShort(attempt));
+            }
+            if limits.has_receipts {
+                self.add_dispatch(&attempt.tag(), &chunk)?;
+            }
+            return Ok(NextAttempt::Ready(attempt));
         }
         Ok(NextAttempt::Nothing)
     }
@@ -115,6 +128,11 @@ impl Db<'_> {
         limits: Capabilities,
     ) -> Result<Option<Reply>> {
         let Attempt { body, buttons, chunk, .. } = attempt;
+        let reported = if limits.has_receipts { self.reported_outcome(&attempt.tag())? } else { None };
+        let outcome = reported.as_ref().unwrap_or(outcome);
+        if let (true, SendOutcome::Delivered { provider_id: Some(id) }) = (limits.has_receipts, outcome) {
+            self.name_dispatch(&attempt.tag(), id)?;
+        }
         match (outcome, body) {
             (SendOutcome::Unfit(_), ChunkBody::Text(body)) if !body.spans.is_empty() => {
                 self.replace_chunk(chunk, vec![render::unstyled(body.clone())])?;
@@ -125,7 +143,9 @@ impl Db<'_> {
             }
             _ => self.record(chunk, outcome)?,
         }
-        if let (SendOutcome::Delivered { provider_id }, Some(code)) = (outcome, buttons) {
+        if let (SendOutcome::Delivered { provider_id }, Some(code)) = (outcome, buttons)
+            && !self.has_hole(chunk.reply)?
+        {
             self.mark_approval_delivered(code, provider_id.as_deref())?;
         }
         if self.has_open_chunk_after(chunk.reply, -1)? {
@@ -134,7 +154,17 @@ impl Db<'_> {
         Ok(self.reply(chunk.reply)?.filter(|reply| reply.state == ReplyState::Sent))
     }
 
-    fn has_open_chunk_after(&self, reply: ReplyId, position: i64) -> Result<bool> {
+    fn is_unasked_progress(&self, id: ReplyId) -> Result<bool> {
+        let sql = "SELECT count(*) FROM replies WHERE id = ? AND kind = 'progress' AND NOT confirmed";
+        Ok(self.count(sql, [id])? > 0)
+    }
+
+    /// Whether a chunk has ended without being sent.
+    pub(super) fn has_hole(&self, reply: ReplyId) -> Result<bool> {
+        Ok(self.chunks_of(reply)?.iter().any(|chunk| matches!(chunk.progress.step, Step::Failed | Step::Unknown)))
+    }
+
+    pub(super) fn has_open_chunk_after(&self, reply: ReplyId, position: i64) -> Result<bool> {
         let sql = "SELECT 1 FROM chunks WHERE reply = ? AND open = 1 AND position > ?";
         Ok(self.first(sql, (reply, position), |_| Ok(()))?.is_some())
     }
@@ -150,7 +180,7 @@ impl Db<'_> {
         if self.first("SELECT 1 FROM chunks WHERE reply = ?", [id], |_| Ok(()))?.is_none()
             && let Some(reply) = self.reply(id)?
         {
-            let texts = render::chunks(&reply.text, limits).into_iter().map(ChunkBody::Text);
+            let texts = render::reply_chunks(&reply, limits).into_iter().map(ChunkBody::Text);
             self.insert_chunks(id, 0, Progress::default(), texts.chain(reply.file.map(ChunkBody::File)))?;
         }
         Ok(())
@@ -179,7 +209,7 @@ impl Db<'_> {
         self.insert_chunks(chunk.reply, chunk.position, progress, parts.into_iter().map(ChunkBody::Text))
     }
 
-    fn save_progress(&self, chunk: i64, progress: Progress) -> Result<()> {
+    pub(super) fn save_progress(&self, chunk: i64, progress: Progress) -> Result<()> {
         self.execute(
             "UPDATE chunks SET progress = ?, open = ? WHERE id = ?",
             (Json(progress), progress.is_open(), chunk),
@@ -187,7 +217,7 @@ impl Db<'_> {
         .map(drop)
     }
 
-    fn record(&self, chunk: &Chunk, outcome: &SendOutcome) -> Result<()> {
+    pub(super) fn record(&self, chunk: &Chunk, outcome: &SendOutcome) -> Result<()> {
         let progress = chunk.progress.after(outcome, self.mode, self.now);
         self.save_progress(chunk.id, progress)?;
         if let Some(problem) = outcome.problem() {
@@ -196,22 +226,28 @@ impl Db<'_> {
                 (self.secrets.mask(&problem.to_string()), chunk.reply),
             )?;
         }
-        match (progress.step, outcome.problem()) {
+        match progress.step {
             // Later chunks wait too: a reply with a hole in it would pass for a whole one.
-            (Step::Failed, Some(problem)) => self.give_up(chunk.reply, ReplyState::Failed, problem),
-            (Step::Unknown, Some(problem)) => self.give_up(chunk.reply, ReplyState::Unknown, problem),
-            _ if !self.has_open_chunk_after(chunk.reply, -1)? => self.close_reply(chunk.reply),
-            _ => Ok(()),
+            Step::Failed => self.give_up(chunk, ReplyState::Failed, outcome),
+            Step::Unknown => self.give_up(chunk, ReplyState::Unknown, outcome),
+            _ if self.has_open_chunk_after(chunk.reply, -1)? || self.has_hole(chunk.reply)? => Ok(()),
+            _ => self.close_reply(chunk.reply),
         }
     }
 
-    fn give_up(&self, id: ReplyId, state: ReplyState, problem: &Problem) -> Result<()> {
+    fn give_up(&self, chunk: &Chunk, state: ReplyState, outcome: &SendOutcome) -> Result<()> {
+        let id = chunk.reply;
         self.set_reply_state(id, state)?;
-        match self.reply(id)? {
+        if let SendOutcome::WindowClosed(_) = outcome {
+            return self.hold_until_owner_writes(chunk);
+        }
+        match (self.reply(id)?, outcome.problem()) {
             // A notice about a notice would never end.
-            Some(reply) if self.mode == Mode::Full && reply.kind != ReplyKind::Notice => {
+            (Some(Reply { kind: ReplyKind::Answer | ReplyKind::Approval, conversation, .. }), Some(problem))
+                if self.mode == Mode::Full =>
+            {
                 let notice = Draft::notice(notices::undelivered(id, problem)).once_for(format!("{UNDELIVERED}{id}"));
-                self.add_reply(&reply.conversation, notice).map(drop)
+                self.add_reply(&conversation, notice).map(drop)
             }
             _ => Ok(()),
         }
@@ -227,24 +263,35 @@ impl Db<'_> {
         self.execute(sql, (problem.to_string(), transport, address)).map(drop)
     }
 
-    fn chunks_of(&self, reply: ReplyId) -> Result<Vec<Chunk>> {
+    pub(super) fn chunks_of(&self, reply: ReplyId) -> Result<Vec<Chunk>> {
         self.rows("SELECT id, reply, position, progress FROM chunks WHERE reply = ?", [reply], read_chunk)
     }
 
     fn close_reply(&self, reply: ReplyId) -> Result<()> {
-        self.execute("DELETE FROM chunks WHERE reply = ?", [reply])?;
+        // A receipt can still undo a dispatched chunk.
+        let sql =
+            "DELETE FROM chunks WHERE reply = ? AND NOT EXISTS (SELECT 1 FROM dispatches WHERE chunk = chunks.id)";
+        self.execute(sql, [reply])?;
         self.execute("UPDATE replies SET state = 'sent', error = NULL WHERE id = ?", [reply])?;
         // The chat works again, so a notice that was refused along with its reply can get through.
-        let sql = "UPDATE replies SET state = 'queued' WHERE state = 'failed' AND origin LIKE ? || '%'
-                   AND (transport, address) = (SELECT transport, address FROM replies WHERE id = ?) RETURNING id";
+        // Such a notice shows nothing itself: two that fail by receipt would revive each other for ever.
+        let sql = "UPDATE replies SET state = 'queued' WHERE state = 'failed' AND origin LIKE ?1 || '%'
+                   AND (transport, address) = (SELECT transport, address FROM replies
+                                               WHERE id = ?2 AND coalesce(origin, '') NOT LIKE ?1 || '%') RETURNING id";
         let notices =
             if self.mode == Mode::Full { self.rows(sql, (UNDELIVERED, reply), |row| row.get(0))? } else { Vec::new() };
         notices.into_iter().try_for_each(|notice| self.reopen(notice))
     }
 
-    /// Readies a reply for another try, which outdates any notice that it did not arrive.
-    pub(super) fn reopen(&self, reply: ReplyId) -> Result<()> {
+    /// Another try outdates a hold, and any notice that the reply did not arrive.
+    pub(super) fn forget_failure(&self, reply: ReplyId) -> Result<()> {
         self.execute("DELETE FROM replies WHERE origin = ? AND state != 'sending'", [format!("{UNDELIVERED}{reply}")])?;
+        self.execute("UPDATE replies SET waits_after = NULL WHERE id = ?", [reply]).map(drop)
+    }
+
+    /// Readies a reply for another try.
+    pub(super) fn reopen(&self, reply: ReplyId) -> Result<()> {
+        self.forget_failure(reply)?;
         self.chunks_of(reply)?.iter().try_for_each(|chunk| self.save_progress(chunk.id, chunk.progress.reopened()))
     }
 

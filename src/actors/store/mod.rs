@@ -6,6 +6,7 @@ mod columns;
 mod delivery;
 mod messages;
 mod open;
+mod receipts;
 mod relay;
 mod replies;
 mod submissions;

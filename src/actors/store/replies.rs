@@ -118,6 +118,15 @@ impl Db<'_> {
         self.add_reply(to, Draft::notice(text)).map(drop)
     }
 
+    /// Left out where each message may be billed.
+    pub fn notify_of_progress(&self, to: &Conversation, text: impl Into<String>) -> Result<()> {
+        self.add_reply(to, Draft::new(ReplyKind::Progress, text)).map(drop)
+    }
+
+    pub(super) fn is_confirmed(&self, id: ReplyId) -> Result<bool> {
+        Ok(self.count("SELECT count(*) FROM replies WHERE id = ? AND confirmed", [id])? > 0)
+    }
+
     pub fn reply(&self, id: ReplyId) -> Result<Option<Reply>> {
         self.first("SELECT * FROM replies WHERE id = ?", [id], read_reply)
     }

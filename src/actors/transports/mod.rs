@@ -2,9 +2,12 @@
 //! chunk; retries, splitting, joining, commands and approvals are shared.
 
 pub mod bluebubbles;
+mod buttons;
+mod failure;
 mod receiving;
 mod slack;
 mod telegram;
+mod whatsapp;
 
 use std::path::PathBuf;
 
@@ -17,6 +20,7 @@ use secrecy::{ExposeSecret, SecretString};
 use subtle::ConstantTimeEq;
 
 use self::bluebubbles::BlueBubbles;
+use self::failure::Failure;
 use super::health::{Health, Monitored};
 use super::inbox::Admit;
 use super::media::{Download, LoadManaged, Media, Transcribe};
@@ -37,6 +41,8 @@ use crate::settings::transports::TransportSettings;
 pub struct SendChunk {
     pub conversation: Conversation,
     pub payload: Payload,
+    /// Names this one call, for a provider that gives it back in receipts.
+    pub tag: String,
 }
 
 #[derive(Clone)]
@@ -188,6 +194,10 @@ pub fn start_all(settings: &TransportSettings, around: &Surroundings<'_>) -> Res
         let transport = telegram::Telegram::new(settings, around.mode, around.inbox.clone(), health.clone())?;
         transports.start(transport, telegram::CAPABILITIES, health);
     }
+    if let Some(settings) = &settings.whatsapp {
+        let health = (around.health)(whatsapp::NAME);
+        transports.start(whatsapp::WhatsApp::new(settings, around, health.clone())?, whatsapp::CAPABILITIES, health);
+    }
     Ok(transports)
 }
 
@@ -215,13 +225,22 @@ impl Transports {
     }
 }
 
-/// A transport's health follows its last send.
+/// A transport's health follows its last send. A closed window is no fault of its own.
 fn report_send(health: &Health, outcome: SendOutcome) -> SendOutcome {
-    match outcome.problem() {
+    match outcome.problem().filter(|_| !matches!(outcome, SendOutcome::WindowClosed(_))) {
         Some(problem) => health.report("sending", problem),
         None => health.clear("sending"),
     }
     outcome
+}
+
+/// `sending` gives the provider's id for the message.
+async fn send_reporting(
+    health: &Health,
+    sending: impl Future<Output = Result<Option<String>, Failure>>,
+) -> SendOutcome {
+    let _busy = health.busy();
+    report_send(health, sending.await.map_or_else(Into::into, |provider_id| SendOutcome::Delivered { provider_id }))
 }
 
 /// Compares in constant time.

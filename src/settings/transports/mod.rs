@@ -3,6 +3,7 @@
 mod bluebubbles;
 mod slack;
 mod telegram;
+mod whatsapp;
 
 #[cfg(test)]
 pub use bluebubbles::DirectChat;
@@ -10,6 +11,7 @@ pub use bluebubbles::{BlueBubblesSettings, percent_encoded};
 use secrecy::SecretString;
 pub use slack::SlackSettings;
 pub use telegram::TelegramSettings;
+pub use whatsapp::{WhatsAppOwner, WhatsAppSettings};
 
 use super::source::Source;
 use crate::model::problem::Problem;
@@ -19,6 +21,7 @@ pub struct TransportSettings {
     pub bluebubbles: Option<BlueBubblesSettings>,
     pub slack: Option<SlackSettings>,
     pub telegram: Option<TelegramSettings>,
+    pub whatsapp: Option<WhatsAppSettings>,
 }
 
 impl TransportSettings {
@@ -27,12 +30,18 @@ impl TransportSettings {
             bluebubbles: source.read_if_present("bluebubbles", BlueBubblesSettings::read)?,
             slack: source.read_if_present("slack", SlackSettings::read)?,
             telegram: source.read_if_present("telegram", TelegramSettings::read)?,
+            whatsapp: source.read_if_present("whatsapp", WhatsAppSettings::read)?,
         })
     }
 
     pub(super) fn secrets(&self) -> Vec<SecretString> {
         let bluebubbles = self.bluebubbles.iter().flat_map(BlueBubblesSettings::secrets);
         let slack = self.slack.iter().flat_map(SlackSettings::secrets);
-        bluebubbles.chain(slack).chain(self.telegram.iter().flat_map(TelegramSettings::secrets)).collect()
+        let whatsapp = self.whatsapp.iter().flat_map(WhatsAppSettings::secrets);
+        bluebubbles
+            .chain(slack)
+            .chain(whatsapp)
+            .chain(self.telegram.iter().flat_map(TelegramSettings::secrets))
+            .collect()
     }
 }

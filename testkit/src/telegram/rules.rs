@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use serde_json::{Value, json};
 
 use super::{Call, OWNER};
+use crate::fake::require;
 use crate::python::Resident;
 
 /// What aiogram, whose models are generated from the Bot API's reference, finds wrong with the calls.
@@ -28,10 +29,6 @@ fn known_keys(method: &str) -> Option<&'static [&'static str]> {
         "answerCallbackQuery" => &["callback_query_id", "text"],
         _ => return None,
     })
-}
-
-fn require(holds: bool, rule: &str) -> Result<(), String> {
-    if holds { Ok(()) } else { Err(rule.to_owned()) }
 }
 
 pub fn check(method: &str, params: &Value) -> Result<(), String> {

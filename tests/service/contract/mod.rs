@@ -9,6 +9,7 @@ use testkit::bridge::Bridge;
 use testkit::contract::Provider;
 use testkit::slack::Slack;
 use testkit::telegram::Telegram;
+use testkit::whatsapp::WhatsApp;
 
 use crate::{LAST_WORD, bridge, prompts};
 
@@ -38,7 +39,7 @@ macro_rules! cases {
     ($fake:expr; $($module:ident::$case:ident,)*) => {$(
         #[test]
         fn $case() {
-            $module::$case(Case::new($fake));
+            $module::$case(Case::new(Box::new($fake)));
         }
     )*};
 }
@@ -49,31 +50,32 @@ contract! {
     slack_webhook: Slack::default().with_webhook(),
     telegram_polling: Telegram::default(),
     telegram_webhook: Telegram::default().with_webhook(),
+    whatsapp: WhatsApp::default(),
 }
 
 /// A bridge in full mode, bound to one fake. The bridge comes first so that it is dropped first.
-struct Case {
-    bridge: Bridge,
-    chat: Box<dyn Provider>,
+pub struct Case<P: ?Sized = dyn Provider> {
+    pub bridge: Bridge,
+    pub chat: Box<P>,
 }
 
-impl Case {
+impl<P: Provider + ?Sized> Case<P> {
     /// Not yet started.
-    fn new(chat: impl Provider + 'static) -> Self {
+    pub fn new(chat: Box<P>) -> Self {
         let mut bridge = bridge();
         bridge.add_settings(&chat.settings());
         chat.hurry(bridge.set("bridge.mode", "full"));
-        Self { bridge, chat: Box::new(chat) }
+        Self { bridge, chat }
     }
 
     #[track_caller]
-    fn start(&mut self) {
+    pub fn start(&mut self) {
         self.bridge.start();
         self.chat.connect(Some(self.bridge.port()));
     }
 
     #[track_caller]
-    fn stop(&mut self) {
+    pub fn stop(&mut self) {
         self.chat.connect(None);
         self.bridge.stop();
     }
@@ -81,7 +83,7 @@ impl Case {
     /// The texts that the chat shows, after a last round trip that is left out. Anything that was
     /// wrongly admitted would join that turn or come before it.
     #[track_caller]
-    fn transcript(&self) -> Vec<String> {
+    pub fn transcript(&self) -> Vec<String> {
         self.chat.exchange(LAST_WORD, LAST_WORD);
         let mut texts: Vec<String> = self.chat.shown().into_iter().map(|shown| shown.text).collect();
         assert_eq!(texts.pop().unwrap(), format!("echo: {LAST_WORD}"));
@@ -90,7 +92,7 @@ impl Case {
 
     /// Each of these was one turn with one answer, and nothing else was run or sent.
     #[track_caller]
-    fn assert_answered(&self, messages: &[&str]) {
+    pub fn assert_answered(&self, messages: &[&str]) {
         assert_eq!(self.transcript(), messages.iter().map(|text| format!("echo: {text}")).collect::<Vec<_>>());
         assert_eq!(prompts(&self.bridge), messages);
     }

@@ -154,7 +154,9 @@ impl<'a> Runner<'a> {
             match due {
                 Due::Typing => parts.gestures.do_send(Gesture { conversation, kind: GestureKind::Typing }),
                 Due::TellReconnecting(detail) => {
-                    self.shared.record(move |db| db.notify(&conversation, notices::reconnecting(&detail))).await?;
+                    self.shared
+                        .record(move |db| db.notify_of_progress(&conversation, notices::reconnecting(&detail)))
+                        .await?;
                 }
                 // A refusal means that the turn has just ended; silence runs into the deadline.
                 Due::Interrupt => match timeout(STOP_DEADLINE, self.thread.interrupt(&turn.id)).await {

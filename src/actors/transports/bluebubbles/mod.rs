@@ -32,7 +32,8 @@ use crate::settings::transports::BlueBubblesSettings;
 
 pub(super) const NAME: &str = "bluebubbles";
 /// The server states no limit. This one keeps a bubble readable and its AppleScript short.
-pub(super) const CAPABILITIES: Capabilities = Capabilities { max_chunk_length: 4000, max_spans: 0 };
+pub(super) const CAPABILITIES: Capabilities =
+    Capabilities { max_chunk_length: 4000, max_spans: 0, ..Capabilities::BASIC };
 
 pub struct BlueBubbles {
     chat: Rc<Chat>,

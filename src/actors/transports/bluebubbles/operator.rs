@@ -162,9 +162,10 @@ impl Chat {
                     Err(Problem::new("send_uncertain", problem.message, fix))
                 }
             },
-            SendOutcome::NotSent { problem, .. } | SendOutcome::Unfit(problem) | SendOutcome::Refused(problem) => {
-                Err(problem)
-            }
+            SendOutcome::NotSent { problem, .. }
+            | SendOutcome::Unfit(problem)
+            | SendOutcome::Refused(problem)
+            | SendOutcome::WindowClosed(problem) => Err(problem),
         }
     }
 

@@ -64,7 +64,7 @@ impl<'a> Outgoing<'a> {
 }
 
 impl Chat {
-    pub async fn send_chunk(&self, SendChunk { conversation, payload }: &SendChunk) -> SendOutcome {
+    pub async fn send_chunk(&self, SendChunk { conversation, payload, .. }: &SendChunk) -> SendOutcome {
         if *conversation != self.conversation() {
             let message = "The reply is for a chat that is no longer the bound one.";
             let fix = "Discard it, or restore `bluebubbles.chat_guid`.";

@@ -35,7 +35,8 @@ use crate::settings::transports::SlackSettings;
 
 pub(super) const NAME: &str = "slack";
 /// Under the 4,000 characters at which Slack cuts a message, with room for styles in its blocks.
-pub(super) const CAPABILITIES: Capabilities = Capabilities { max_chunk_length: 3500, max_spans: 100 };
+pub(super) const CAPABILITIES: Capabilities =
+    Capabilities { max_chunk_length: 3500, max_spans: 100, ..Capabilities::BASIC };
 
 pub struct Slack {
     channel: Rc<Channel>,

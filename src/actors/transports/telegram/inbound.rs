@@ -9,14 +9,11 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::{NAME, text};
-use crate::model::approval::Decision;
-use crate::model::command::Command;
-use crate::model::ids::{ApprovalCode, MessageKey};
+use crate::actors::transports::buttons;
+use crate::model::ids::MessageKey;
 use crate::model::message::{Attachment, Body, Content, Conversation, Inbound, QuoteSource, Quoted, VOICE_NOTE};
 use crate::settings::transports::TelegramSettings;
 
-pub const APPROVE_PREFIX: &str = "ok:";
-pub const DENY_PREFIX: &str = "no:";
 /// Clients cut a long paste without marking it, and a first piece can be this short.
 const PIECE_LENGTH: usize = 3500;
 
@@ -190,16 +187,12 @@ fn pressed(press: Press, binding: &TelegramSettings) -> Option<Accepted> {
     {
         return None;
     }
-    let (decision, code) = match press.data.strip_prefix(APPROVE_PREFIX) {
-        Some(code) => (Decision::Approve, code),
-        None => (Decision::Deny, press.data.strip_prefix(DENY_PREFIX)?),
-    };
     let bound_chat = || Conversation { transport: NAME.to_owned(), address: binding.chat_id.to_string() };
     let message = Inbound {
         key: MessageKey::of(&[NAME, &binding.bot_id.to_string(), "press", &press.id]),
         conversation: press.message.as_ref().map_or_else(bound_chat, Envelope::conversation),
         sent_at: None,
-        body: Body::Pressed(Command::Decide(decision, Some(ApprovalCode::typed(code)))),
+        body: Body::Pressed(buttons::command(&press.data)?),
     };
     Some(Accepted { message, press: Some(press.id) })
 }

@@ -25,7 +25,7 @@ use crate::settings::transports::TelegramSettings;
 
 pub const NAME: &str = "telegram";
 /// Telegram drops the formatting past 100 entities.
-pub const CAPABILITIES: Capabilities = Capabilities { max_chunk_length: 4096, max_spans: 100 };
+pub const CAPABILITIES: Capabilities = Capabilities { max_chunk_length: 4096, max_spans: 100, ..Capabilities::BASIC };
 
 const SECRET_HEADER: &str = "x-telegram-bot-api-secret-token";
 

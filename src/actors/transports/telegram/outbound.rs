@@ -4,26 +4,20 @@ use serde_json::{Value, json};
 
 use super::Bot;
 use super::api::{ApiError, CALL_DEADLINE};
-use super::inbound::{APPROVE_PREFIX, DENY_PREFIX};
-use crate::actors::transports::{Gesture, GestureKind, Payload, SendChunk};
+use crate::actors::transports::failure::Failure;
+use crate::actors::transports::{Gesture, GestureKind, Payload, SendChunk, buttons};
 use crate::model::delivery::SendOutcome;
 use crate::model::ids::ApprovalCode;
 use crate::model::media::{LoadedFile, is_picture};
 use crate::model::message::Conversation;
-use crate::model::problem::Problem;
 use crate::model::reply::{Span, Style, StyledText};
 
 const MAX_PHOTO_BYTES: usize = 10_000_000;
 
 impl Bot {
-    pub async fn send(&self, SendChunk { conversation, payload }: &SendChunk) -> SendOutcome {
+    pub async fn send(&self, SendChunk { conversation, payload, .. }: &SendChunk) -> SendOutcome {
         let Some(params) = self.destination(conversation) else {
-            let message = "The reply is for a chat that is no longer the bound one.";
-            return SendOutcome::Refused(Problem::new(
-                "chat_changed",
-                message,
-                "Discard it, or restore `telegram.chat_id`.",
-            ));
+            return Failure::chat_changed("telegram.chat_id").into();
         };
         let sent = match payload {
             Payload::Text { body, buttons } => self.send_text(params, body, buttons.as_ref()).await,
@@ -57,10 +51,8 @@ impl Bot {
         // A preview would make Telegram fetch an address that the model wrote.
         params["link_preview_options"] = json!({ "is_disabled": true });
         if let Some(code) = buttons {
-            params["reply_markup"] = json!({ "inline_keyboard": [[
-                { "text": "Approve", "callback_data": format!("{APPROVE_PREFIX}{code}") },
-                { "text": "Deny", "callback_data": format!("{DENY_PREFIX}{code}") },
-            ]] });
+            let row = buttons::for_approval(code).map(|(text, data)| json!({ "text": text, "callback_data": data }));
+            params["reply_markup"] = json!({ "inline_keyboard": [row] });
         }
         self.api.call("sendMessage", &params, CALL_DEADLINE).await
     }

@@ -1,0 +1,134 @@
+//! The webhook: Meta's handshake, its signature, and storing a batch before it is acknowledged.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use actix_web::http::Method;
+use hmac::{Hmac, KeyInit, Mac};
+use secrecy::{ExposeSecret, SecretString};
+use sha2::Sha256;
+use tokio::sync::Notify;
+use url::form_urlencoded;
+
+use super::inbound::{self, Batch, Heard};
+use super::outbound::Unanswered;
+use super::{Line, NAME};
+use crate::actors::inbox::Admit;
+use crate::actors::transports::receiving::keep_receiving;
+use crate::actors::transports::{Acknowledgement, Webhook, is_secret};
+use crate::fault;
+use crate::model::delivery::{Receipt, Report};
+use crate::model::message::{Body, Inbound, QuoteSource, Quoted};
+use crate::model::problem::Problem;
+
+/// An expired token stops sends while messages still arrive, so it is looked for.
+const TOKEN_CHECK: Duration = Duration::from_secs(300);
+
+/// Over the bytes as they came: Meta's JSON does not survive being written again.
+fn is_signed(body: &[u8], header: &[u8], secret: &SecretString) -> bool {
+    let Some(Ok(signature)) = header.strip_prefix(b"sha256=").map(hex::decode) else { return false };
+    Hmac::<Sha256>::new_from_slice(secret.expose_secret().as_bytes())
+        .is_ok_and(|mac| mac.chain_update(body).verify_slice(&signature).is_ok())
+}
+
+impl Line {
+    pub async fn keep_checking(self: Rc<Self>) {
+        keep_receiving(&self.health, &Notify::new(), async || {
+            // Records the first start, even if Meta cannot be reached yet.
+            self.admit(Vec::new()).await?;
+            self.api.check().await?;
+            Ok(TOKEN_CHECK)
+        })
+        .await;
+    }
+
+    pub async fn receive(&self, webhook: &Webhook) -> Result<Acknowledgement, Problem> {
+        if webhook.method == Method::GET {
+            return self.shake_hands(&webhook.query);
+        }
+        let signature = webhook.headers.get("x-hub-signature-256");
+        if !signature.is_some_and(|header| is_signed(&webhook.body, header.as_bytes(), &self.settings.app_secret)) {
+            let fix = "`whatsapp.app_secret` must be the app secret from Meta's dashboard.";
+            let problem = Problem::new("unauthorized", "A webhook's signature was missing or wrong.", fix);
+            self.health.remark(&problem.to_string());
+            return Err(problem);
+        }
+        let Batch { messages, receipts, remarks } = inbound::parse(&webhook.body, &self.settings);
+        remarks.iter().for_each(|remark| self.health.remark(remark));
+        let has_changed_a_reply = !receipts.is_empty() && self.take_receipts(receipts).await?;
+        if let Some(latest) = messages.last() {
+            self.unanswered.replace(Some(Unanswered::new(&latest.id)));
+            self.admit(self.with_quotes(messages).await?).await?;
+            fault::point("transport.admitted");
+        } else if has_changed_a_reply {
+            // The inbox wakes the outbox.
+            self.admit(Vec::new()).await?;
+        }
+        Ok(Acknowledgement::Empty)
+    }
+
+    fn shake_hands(&self, query: &str) -> Result<Acknowledgement, Problem> {
+        let value = |key| form_urlencoded::parse(query.as_bytes()).find(|(name, _)| name == key).map(|pair| pair.1);
+        match (value("hub.mode").as_deref(), value("hub.verify_token"), value("hub.challenge")) {
+            (Some("subscribe"), Some(token), Some(challenge))
+                if is_secret(token.as_bytes(), &self.settings.verify_token) =>
+            {
+                Ok(Acknowledgement::Text(challenge.into_owned()))
+            }
+            _ => Err(Problem::new(
+                "forbidden",
+                "The verify token is missing or wrong.",
+                "Give Meta the value of `whatsapp.verify_token`.",
+            )),
+        }
+    }
+
+    /// True if a reply has changed.
+    async fn take_receipts(&self, receipts: Vec<Receipt>) -> Result<bool, Problem> {
+        for receipt in &receipts {
+            match &receipt.report {
+                Report::Failed(outcome) => outcome.problem().iter().for_each(|why| self.health.remark(&why.message)),
+                Report::Accepted | Report::Arrived => self.health.clear("sending"),
+            }
+        }
+        self.store
+            .transact(move |db| receipts.iter().try_fold(false, |changed, next| Ok(db.take_receipt(next)? | changed)))
+            .await
+    }
+
+    /// A reply names the message that it quotes, and only our own are on record.
+    async fn with_quotes(&self, heard: Vec<Heard>) -> Result<Vec<Inbound>, Problem> {
+        let mut messages = Vec::new();
+        for Heard { mut message, replies_to, .. } in heard {
+            if let (Body::Written(content), Some(id)) = (&mut message.body, replies_to) {
+                let conversation = message.conversation.clone();
+                let text = self.store.transact(move |db| db.sent_text(&conversation, &id)).await?;
+                content.quoted.extend(text.map(|text| Quoted { source: QuoteSource::RepliedTo, text }));
+            }
+            messages.push(message);
+        }
+        Ok(messages)
+    }
+
+    async fn admit(&self, messages: Vec<Inbound>) -> Result<(), Problem> {
+        let account = format!("{NAME}:{}", self.settings.phone_number_id);
+        self.inbox.send(Admit { account, messages, caught_up: true, cursor: None }).await?
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The vector is pywa's.
+    #[test]
+    fn the_signature_covers_the_bytes_and_not_their_meaning() {
+        let header = b"sha256=ec94fd94997eb1b7d992126ddc74d7ad00090508ef5d118f6338f79360397ed5";
+        let secret = "example-app-secret".into();
+        assert!(is_signed(br#"{"text":"caf\u00e9"}"#, header, &secret));
+        assert!(!is_signed(r#"{"text":"café"}"#.as_bytes(), header, &secret));
+        for cut in [0, 7, 9, header.len() - 2] {
+            assert!(!is_signed(br#"{"text":"caf\u00e9"}"#, &header[..cut], &secret));
+        }
+    }
+}
