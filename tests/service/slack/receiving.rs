@@ -90,8 +90,8 @@ fn a_webhook_that_slack_does_not_reach_is_noticed() {
 }
 
 #[test]
-fn a_wrong_binding_is_named() {
-    let (_slack, mut bridge) = bound("full", Slack::default());
+fn a_wrong_binding_is_named_and_letter_case_does_not_matter() {
+    let (slack, mut bridge) = bound("full", Slack::default());
     for (key, value, named) in [
         ("slack.channel_id", "general", "slack.channel_id must be the id of one channel"),
         ("slack.owner_id", "U0OWNER0001,U0STRANGER1", "slack.owner_id must be your own member id"),
@@ -107,6 +107,8 @@ fn a_wrong_binding_is_named() {
         bridge.await_health("slack", "code", code);
         bridge.set(key, "").stop();
     }
+    bridge.set("slack.owner_id", " u0owner0001 ").start();
+    slack.exchange("hello", "echo: hello");
 }
 
 #[test]

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use jiff::Timestamp;
 use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 
@@ -12,7 +11,7 @@ use super::place::{Place, ts_of};
 use super::{Channel, blocks};
 use crate::actors::transports::{FindSent, Gesture, GestureKind, Payload, SendChunk};
 use crate::model::delivery::SendOutcome;
-use crate::model::ids::{ApprovalCode, MessageKey};
+use crate::model::ids::ApprovalCode;
 use crate::model::message::Conversation;
 use crate::model::problem::Problem;
 use crate::model::reply::StyledText;
@@ -24,18 +23,10 @@ const SEARCH_DEADLINE: Duration = Duration::from_secs(20);
 /// How far Slack's clock may be behind ours.
 const CLOCK_SLACK: Duration = Duration::from_secs(60);
 
-fn digest(body: &StyledText) -> String {
-    MessageKey::of(&[&body.text]).0
-}
-
-/// Whether one of our messages is what a send that began at `since` became.
-fn shows(message: &Message, payload: &Payload, since: Timestamp) -> bool {
-    match payload {
-        // The time is by our own clock, so an earlier message with the same words does not count.
-        Payload::Text { body, .. } => {
-            let mark = &message.metadata["event_payload"];
-            mark["digest"] == digest(body) && mark["at"].as_str().and_then(|at| at.parse().ok()) >= Some(since)
-        }
+/// Whether one of our messages is what the send of `chunk` became.
+fn shows(message: &Message, chunk: &SendChunk) -> bool {
+    match &chunk.payload {
+        Payload::Text { .. } => message.metadata["event_payload"]["delivery"] == chunk.tag,
         // An upload cannot carry metadata.
         Payload::File(file) => {
             list(&message.files).any(|shown| shown["title"] == file.name && shown["size"] == file.bytes.len())
@@ -48,7 +39,7 @@ impl Channel {
         Place::of_address(&conversation.address, &self.settings.channel_id)
     }
 
-    pub async fn send(&self, SendChunk { conversation, payload, .. }: &SendChunk) -> SendOutcome {
+    pub async fn send(&self, SendChunk { conversation, payload, tag }: &SendChunk) -> SendOutcome {
         let Some(place) = self.place(conversation) else {
             let message = "The reply is for a channel that is no longer the bound one.";
             return SendOutcome::Refused(Problem::new(
@@ -58,7 +49,7 @@ impl Channel {
             ));
         };
         let sent = match payload {
-            Payload::Text { body, buttons } => self.post(place, body, buttons.as_ref()).await,
+            Payload::Text { body, buttons } => self.post(place, body, buttons.as_ref(), tag).await,
             Payload::File(file) => self.api.upload(place, file).await.map(|()| None),
         };
         sent.map_or_else(|error| error.send_outcome(), |provider_id| SendOutcome::Delivered { provider_id })
@@ -69,6 +60,7 @@ impl Channel {
         place: Place<'_>,
         body: &StyledText,
         buttons: Option<&ApprovalCode>,
+        tag: &str,
     ) -> Result<Option<String>, ApiError> {
         let mut params = json!({
             "channel": place.channel,
@@ -76,7 +68,7 @@ impl Channel {
             // A preview would make Slack fetch an address that the model wrote.
             "unfurl_links": false,
             "unfurl_media": false,
-            "metadata": { "event_type": METADATA_TYPE, "event_payload": { "digest": digest(body), "at": Timestamp::now() } },
+            "metadata": { "event_type": METADATA_TYPE, "event_payload": { "delivery": tag } },
         });
         params["blocks"] = blocks::of(body, buttons);
         if let Some(root) = place.thread {
@@ -89,7 +81,7 @@ impl Channel {
         let (place, oldest) = (self.place(&chunk.conversation)?, ts_of(*since - CLOCK_SLACK));
         let look = async || {
             let (bot_user, mut found) = (self.identify().await.ok()?, None);
-            let is_it = |it: &Message| it.user.as_deref() == Some(bot_user) && shows(it, &chunk.payload, *since);
+            let is_it = |it: &Message| it.user.as_deref() == Some(bot_user) && shows(it, chunk);
             let take = |page: Vec<Message>| {
                 found = page.into_iter().find(is_it);
                 found.is_none()
