@@ -1,5 +1,6 @@
 //! The bridge beside bare Codex and Hermes, in one run. `docs/performance.md` gives the method.
 
+mod activity;
 mod contenders;
 mod hermes;
 mod mcp;
@@ -51,6 +52,7 @@ const SECTIONS: &[(&str, fn())] = &[
     ("short", || round_trips("Short message and answer", 40, |round| Exchange::new(round, 20, 20))),
     ("long", || round_trips("3,000 characters in, 20,000 out", 12, |round| Exchange::new(round, 3000, 20_000))),
     ("start", starts),
+    ("activity", activity::run),
     ("mcp", mcp::section),
 ];
 

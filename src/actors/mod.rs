@@ -1,5 +1,6 @@
 //! The service's actors. Rows in the store are the work; most messages only say "look again".
 
+pub mod activity;
 pub mod health;
 pub mod inbox;
 pub mod media;

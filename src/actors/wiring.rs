@@ -9,6 +9,7 @@ use futures_util::future::join_all;
 use tokio::sync::Notify;
 
 use super::Drain;
+use super::activity::Activity;
 use super::health::{Health, Monitored};
 use super::inbox::Inbox;
 use super::media::{Media, MediaParts};
@@ -34,6 +35,7 @@ pub struct Addresses {
     pub mode: Mode,
     pub inbox: Addr<Inbox>,
     pub review: Addr<Review>,
+    pub activity: Addr<Activity>,
     pub transports: Vec<TransportLink>,
     pub bluebubbles: Option<Addr<BlueBubbles>>,
     /// In the order in which a message travels.
@@ -135,6 +137,10 @@ impl Service {
         };
         supervise(review_context, review_actor, review_health.clone());
 
+        let activity_health = health("activity");
+        let activity = Activity::launch(secrets, Some(store.clone()), activity_health.clone());
+        monitored.push(Monitored { health: activity_health, mailbox: activity.clone().recipient() });
+
         let outbox_parts = OutboxParts {
             store,
             transports: transports.clone(),
@@ -147,7 +153,7 @@ impl Service {
         let mut drain_order: Vec<Recipient<Drain>> = transports.iter().map(|link| link.drain.clone()).collect();
         drain_order.extend([inbox.clone().recipient(), session.recipient(), outbox.recipient()]);
         Ok(Self {
-            addresses: Addresses { mode, inbox, review, transports, bluebubbles, monitored },
+            addresses: Addresses { mode, inbox, review, activity, transports, bluebubbles, monitored },
             drain_order,
             fatal,
         })

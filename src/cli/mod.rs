@@ -9,6 +9,7 @@ mod inbox;
 mod mcp;
 mod open;
 mod output;
+mod overlay;
 mod pending;
 mod probe;
 mod run;
@@ -55,6 +56,8 @@ enum Command {
     Authority(authority::Args),
     /// Start something that the bridge works with
     Open(open::Args),
+    /// Serve the activity view for OBS on its own, at $CODEX_OBS_PORT or 3004
+    Overlay(overlay::Args),
     /// Check the desktop app and the bound task, without sending a prompt
     Probe,
     /// Offer Codex as tools to an MCP client, on standard input and output
@@ -85,6 +88,7 @@ impl Command {
             Self::Approvals(args) => args.run(&home, output).await,
             Self::Authority(args) => args.run(&home, output),
             Self::Open(args) => args.run(&home, output).await,
+            Self::Overlay(args) => args.run(&home, output).await,
             Self::Probe => probe::run(&home, output).await,
             Self::Mcp(args) => args.run(&home).await,
             Self::Api(args) => args.run(&home).await,

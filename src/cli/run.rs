@@ -2,7 +2,7 @@ use std::io::{self, Write};
 use std::net::{Ipv4Addr, TcpListener};
 use std::process::ExitCode;
 
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::Outcome;
 use crate::actors::Service;
@@ -18,18 +18,11 @@ pub async fn run(home: &Home) -> Outcome {
     let secrets = settings.secrets(&instance);
     start_logging(secrets.clone());
 
-    let wanted_port = settings.bridge.port;
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, wanted_port)).map_err(|error| {
-        let message = format!("Port {wanted_port} cannot be used: {error}.");
-        Problem::new("port_unavailable", message, "Stop what uses it, or choose another `bridge.port`.")
-    })?;
-    let port = listener.local_addr().map_err(cannot_start)?.port();
-    let mut terminate = signal(SignalKind::terminate()).map_err(cannot_start)?;
-    let mut interrupt = signal(SignalKind::interrupt()).map_err(cannot_start)?;
+    let (listener, port) = listen(settings.bridge.port, "`bridge.port`")?;
+    let signals = Signals::new()?;
 
     let service = Service::start(home, &settings, &secrets).await?;
-    let server =
-        http::serve(listener, service.addresses.clone(), instance.operator_token.clone()).map_err(cannot_start)?;
+    let server = http::serve(listener, service.addresses.clone(), &instance).map_err(cannot_start)?;
     let server_handle = server.handle();
     actix::spawn(server);
     instance.announce_port(port).map_err(cannot_start)?;
@@ -39,11 +32,8 @@ pub async fn run(home: &Home) -> Outcome {
     }
 
     let outcome = tokio::select! {
-        _ = terminate.recv() => Ok(ExitCode::SUCCESS),
-        _ = interrupt.recv() => Ok(ExitCode::SUCCESS),
-        () = service.gave_up() => {
-            Err(Problem::new("gave_up", "An actor keeps panicking.", "Nothing stored is lost; please report the log."))
-        }
+        () = signals.stop_asked() => Ok(ExitCode::SUCCESS),
+        () = service.gave_up() => Err(gave_up()),
     };
     log::info!("stopping");
     service.stop().await;
@@ -51,7 +41,41 @@ pub async fn run(home: &Home) -> Outcome {
     outcome
 }
 
-fn cannot_start(error: io::Error) -> Problem {
+/// The listener and its port, which the system chooses if `port` is 0.
+pub fn listen(port: u16, setting: &str) -> Result<(TcpListener, u16), Problem> {
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map_err(|error| {
+        let fix = format!("Stop what uses it, or choose another {setting}.");
+        Problem::new("port_unavailable", format!("Port {port} cannot be used: {error}."), fix)
+    })?;
+    let port = listener.local_addr().map_err(cannot_start)?.port();
+    Ok((listener, port))
+}
+
+/// Caught from the moment that this is made.
+pub struct Signals {
+    terminate: Signal,
+    interrupt: Signal,
+}
+
+impl Signals {
+    pub fn new() -> Result<Self, Problem> {
+        let catch = |kind| signal(kind).map_err(cannot_start);
+        Ok(Self { terminate: catch(SignalKind::terminate())?, interrupt: catch(SignalKind::interrupt())? })
+    }
+
+    pub async fn stop_asked(mut self) {
+        tokio::select! {
+            _ = self.terminate.recv() => {}
+            _ = self.interrupt.recv() => {}
+        }
+    }
+}
+
+pub fn gave_up() -> Problem {
+    Problem::new("gave_up", "An actor keeps panicking.", "Nothing stored is lost; please report the log.")
+}
+
+pub fn cannot_start(error: io::Error) -> Problem {
     Problem::new(
         "cannot_start",
         format!("The service cannot start: {error}."),
@@ -60,7 +84,7 @@ fn cannot_start(error: io::Error) -> Problem {
 }
 
 /// Every line is masked, whichever library wrote it, and so are panics.
-fn start_logging(secrets: Secrets) {
+pub fn start_logging(secrets: Secrets) {
     env_logger::Builder::from_env(env_logger::Env::new().filter_or("CODEX_BRIDGE_LOG", "warn,codex_bridge=info"))
         .format(move |out, record| {
             let text = reveal_hidden(&secrets.mask(&record.args().to_string())).replace('\n', " ");

@@ -1,8 +1,9 @@
 //! Ways to reach Codex, behind one interface. Nothing here knows about chats.
 
 pub mod app;
+pub mod catalog;
 mod images;
-mod rollout;
+pub mod rollout;
 mod server;
 mod turn_error;
 

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use actix_web::body::MessageBody;
+use actix_web::body::{BoxBody, MessageBody};
 use actix_web::dev::{ServiceRequest, ServiceResponse};
-use actix_web::http::header::{AUTHORIZATION, HOST};
+use actix_web::http::header::{AUTHORIZATION, HOST, HeaderMap};
 use actix_web::middleware::Next;
 use actix_web::{Error, web};
 use secrecy::SecretString;
@@ -16,7 +16,22 @@ const BODY_DEADLINE: Duration = Duration::from_secs(10);
 
 pub struct Perimeter {
     pub port: u16,
-    pub token: SecretString,
+    /// The overlay on its own has no operator.
+    pub token: Option<SecretString>,
+    pub view_token: SecretString,
+}
+
+impl Perimeter {
+    fn is_operator(&self, request: &ServiceRequest) -> bool {
+        bearer(request.headers())
+            .zip(self.token.as_ref())
+            .is_some_and(|(given, token)| is_secret(given.as_bytes(), token))
+    }
+}
+
+pub fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, token) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
 }
 
 /// A web page can point its own name at loopback, but cannot change the `Host` that it sends.
@@ -39,15 +54,27 @@ pub async fn require_token(
     request: ServiceRequest,
     next: Next<impl MessageBody>,
 ) -> Result<ServiceResponse<impl MessageBody>, Error> {
-    let credentials = request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-    let is_operator = credentials.is_some_and(|(scheme, token)| {
-        scheme.eq_ignore_ascii_case("bearer") && is_secret(token.trim().as_bytes(), &perimeter.token)
-    });
-    if !is_operator {
+    if !perimeter.is_operator(&request) {
         let fix = "Send the content of state/operator-token as `Authorization: Bearer`.";
         return Err(Problem::new("unauthorized", "The operator token is missing or wrong.", fix).into());
     }
     next.call(request).await
+}
+
+/// OBS can send no header, so this token may stand in the address. The operator's never counts there.
+pub async fn require_view_token(
+    perimeter: web::Data<Perimeter>,
+    request: ServiceRequest,
+    next: Next<impl MessageBody + 'static>,
+) -> Result<ServiceResponse<BoxBody>, Error> {
+    let is_viewer = url::form_urlencoded::parse(request.query_string().as_bytes())
+        .any(|(name, given)| name == "token" && is_secret(given.trim().as_bytes(), &perimeter.view_token));
+    if !is_viewer && !perimeter.is_operator(&request) {
+        let fix = "Use the address that `codex-bridge overlay` prints, or the one in the console.";
+        let problem = Problem::new("unauthorized", "The address lacks the view's token, or has a wrong one.", fix);
+        return Ok(request.error_response(problem));
+    }
+    Ok(next.call(request).await?.map_into_boxed_body())
 }
 
 pub async fn read_body(payload: web::Payload, max_bytes: usize) -> Result<web::Bytes, Problem> {

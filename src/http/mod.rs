@@ -1,15 +1,20 @@
 //! HTTP on loopback. Handlers turn a request into an actor's message and back, and decide nothing.
 
+mod activity;
 mod bluebubbles;
 mod error;
+mod events;
 mod guard;
 mod health;
 mod operator;
+mod pages;
 mod webhooks;
 
 use std::io;
 use std::net::TcpListener;
 
+pub use activity::widget_address;
+use actix::Addr;
 use actix_web::dev::Server;
 use actix_web::middleware::from_fn;
 use actix_web::{App, HttpServer, web};
@@ -18,16 +23,18 @@ use secrecy::SecretString;
 
 use self::guard::Perimeter;
 use crate::actors::Addresses;
+use crate::actors::activity::Activity;
+use crate::settings::Instance;
 
 const SHUTDOWN_SECONDS: u64 = 1;
 
-pub fn serve(listener: TcpListener, addresses: Addresses, token: SecretString) -> io::Result<Server> {
-    let perimeter = web::Data::new(Perimeter { port: listener.local_addr()?.port(), token });
+pub fn serve(listener: TcpListener, addresses: Addresses, instance: &Instance) -> io::Result<Server> {
+    let (port, view_token) = (listener.local_addr()?.port(), instance.view_token.clone());
+    let perimeter = Perimeter { port, token: Some(instance.operator_token.clone()), view_token };
     let addresses = web::Data::new(addresses);
-    let app = move || {
-        App::new()
+    listen(listener, perimeter, addresses.activity.clone(), move |routes| {
+        routes
             .app_data(addresses.clone())
-            .app_data(perimeter.clone())
             .configure(health::public_routes)
             .configure(webhooks::routes)
             // Whatever is not listed above needs the token, unknown paths included.
@@ -37,9 +44,34 @@ pub fn serve(listener: TcpListener, addresses: Addresses, token: SecretString) -
                     .configure(operator::routes)
                     .configure(bluebubbles::routes)
                     .wrap(from_fn(guard::require_token)),
-            )
+            );
+    })
+}
+
+/// The activity view and nothing else.
+pub fn serve_overlay(listener: TcpListener, activity: Addr<Activity>, view_token: SecretString) -> io::Result<Server> {
+    let perimeter = Perimeter { port: listener.local_addr()?.port(), token: None, view_token };
+    listen(listener, perimeter, activity, |_| {})
+}
+
+fn listen(
+    listener: TcpListener,
+    perimeter: Perimeter,
+    activity: Addr<Activity>,
+    further_routes: impl Fn(&mut web::ServiceConfig) + Clone + Send + 'static,
+) -> io::Result<Server> {
+    let (perimeter, activity) = (web::Data::new(perimeter), web::Data::new(activity));
+    let app = move || {
+        App::new()
+            .app_data(perimeter.clone())
+            .app_data(activity.clone())
+            .configure(activity::routes)
+            .configure(&further_routes)
             .wrap(error::as_json())
+            .wrap(pages::headers())
             .wrap(from_fn(guard::require_local_host))
     };
-    Ok(HttpServer::new(app).workers(1).disable_signals().shutdown_timeout(SHUTDOWN_SECONDS).listen(listener)?.run())
+    // Otherwise a viewer who has left keeps a place until the next write fails.
+    let server = HttpServer::new(app).h1_allow_half_closed(false).tcp_nodelay(true);
+    Ok(server.workers(1).disable_signals().shutdown_timeout(SHUTDOWN_SECONDS).listen(listener)?.run())
 }

@@ -1,5 +1,6 @@
 //! Identifiers, messages and state changes. Nothing here does I/O or reads the clock.
 
+pub mod activity;
 pub mod approval;
 pub mod command;
 pub mod delivery;

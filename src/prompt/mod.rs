@@ -14,6 +14,8 @@ use crate::model::message::{Attachment, Content, Conversation, QuoteSource, Quot
 use crate::render::excerpt;
 use crate::settings::Secrets;
 
+const ORIGIN: &str = "\n\n[Sent through ";
+
 /// Made only by [`Prompt::assemble`], from an [`Authority`] that only validation can make.
 #[derive(Debug)]
 #[non_exhaustive]
@@ -48,9 +50,7 @@ impl Prompt {
         }
         if let Some(Conversation { transport, address }) = origin {
             let folder = authority.folder().display();
-            text.push_str(&format!(
-                "\n\n[Sent through {transport}, conversation {address}. Authority files: {folder}]"
-            ));
+            text.push_str(&format!("{ORIGIN}{transport}, conversation {address}. Authority files: {folder}]"));
         }
         let sections = authority.files().zip(1..).map(|((name, body), number)| {
             (format!("authority_{number}_{}", name.trim_end_matches(".md")), secrets.mask(body))
@@ -61,6 +61,11 @@ impl Prompt {
         // Masked again as a whole, since a secret can lie across two pieces of a paste.
         Self { authority: sections.collect(), untrusted, text: secrets.mask(&text), images }
     }
+}
+
+/// A prompt's text without the line that names its conversation.
+pub fn without_origin(text: &str) -> &str {
+    text.rsplit_once(ORIGIN).filter(|(_, line)| !line.contains('\n')).map_or(text, |(words, _)| words)
 }
 
 /// How many characters a message adds to a prompt.

@@ -7,6 +7,7 @@ pub mod notices;
 mod quoting;
 mod split;
 mod table;
+pub mod web;
 
 pub use markup::Dialect;
 pub use quoting::{excerpt, fenced, reveal_hidden};

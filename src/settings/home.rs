@@ -24,6 +24,7 @@ pub struct Home(PathBuf);
 pub struct Instance {
     lock: File,
     pub operator_token: SecretString,
+    pub view_token: SecretString,
 }
 
 impl Home {
@@ -127,7 +128,11 @@ impl Home {
                 Ok(()) => {
                     lock.set_len(0).map_err(|error| Flaw::from(error).problem(&path))?;
                     self.prepare_state()?;
-                    return Ok(Instance { lock, operator_token: self.operator_token()? });
+                    return Ok(Instance {
+                        lock,
+                        operator_token: self.operator_token()?,
+                        view_token: self.view_token()?,
+                    });
                 }
                 Err(TryLockError::WouldBlock) => std::thread::sleep(LOCK_RETRY),
                 Err(TryLockError::Error(error)) => return Err(Flaw::from(error).problem(&path)),
@@ -149,18 +154,30 @@ impl Home {
     }
 
     pub fn operator_token(&self) -> Result<SecretString, Problem> {
-        let path = self.token_file();
-        let text = private::read_text(&path, 1024).map_err(|flaw| flaw.problem(&path))?;
-        let token = text.trim();
-        if token.len() < SHORTEST_TOKEN || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
-            return Err(Problem::new(
-                "private_file",
-                format!("{} does not hold a token of at least {SHORTEST_TOKEN} ASCII characters.", path.display()),
-                format!("Run `rm {}`; the service makes a new one when it starts.", private::shell_word(&path)),
-            ));
-        }
-        Ok(token.into())
+        read_token(&self.token_file())
     }
+
+    /// Opens the activity view and nothing else. It is made on first use, and then lasts, since
+    /// OBS keeps it in an address.
+    pub fn view_token(&self) -> Result<SecretString, Problem> {
+        let path = self.state().join("view-token");
+        private::ensure_folder(&self.state()).map_err(|flaw| flaw.problem(&self.state()))?;
+        private::write_new(&path, &random_hex::<16>()).map_err(|flaw| flaw.problem(&path))?;
+        read_token(&path)
+    }
+}
+
+fn read_token(path: &Path) -> Result<SecretString, Problem> {
+    let text = private::read_text(path, 1024).map_err(|flaw| flaw.problem(path))?;
+    let token = text.trim();
+    if token.len() < SHORTEST_TOKEN || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return Err(Problem::new(
+            "private_file",
+            format!("{} does not hold a token of at least {SHORTEST_TOKEN} ASCII characters.", path.display()),
+            format!("Run `rm {}`; the service makes a new one when it starts.", private::shell_word(path)),
+        ));
+    }
+    Ok(token.into())
 }
 
 impl Instance {
@@ -169,7 +186,7 @@ impl Instance {
     }
 }
 
-fn expand_tilde(path: &Path) -> PathBuf {
+pub fn expand_tilde(path: &Path) -> PathBuf {
     match (path.strip_prefix("~"), std::env::home_dir()) {
         (Ok(rest), Some(user_home)) => user_home.join(rest),
         _ => path.to_owned(),

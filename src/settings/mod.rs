@@ -11,7 +11,7 @@ pub mod transports;
 use std::time::Duration;
 
 pub use codex::{CodexSettings, WhenBusy};
-pub use home::{Home, Instance};
+pub use home::{Home, Instance, expand_tilde};
 use media::{MediaSettings, TranscriptionSettings};
 pub use secrets::Secrets;
 use source::{Section, Source};
@@ -65,7 +65,11 @@ impl Settings {
     }
 
     pub fn secrets(&self, instance: &Instance) -> Secrets {
-        Secrets::new(self.configured_secrets().into_iter().chain([instance.operator_token.clone()]))
+        self.secrets_with([instance.operator_token.clone(), instance.view_token.clone()])
+    }
+
+    pub fn secrets_with(&self, tokens: impl IntoIterator<Item = secrecy::SecretString>) -> Secrets {
+        Secrets::new(self.configured_secrets().into_iter().chain(tokens))
     }
 
     pub fn configured_secrets(&self) -> Vec<secrecy::SecretString> {

@@ -1,6 +1,7 @@
 //! Everything around the bridge that tests, the benchmark and the demo need: a scripted model for
 //! the real Codex, strict fake providers, and a harness for the built binary. All on loopback.
 
+pub mod activity;
 pub mod app;
 pub mod bluebubbles;
 pub mod bridge;
@@ -10,6 +11,7 @@ pub mod fake;
 pub mod files;
 pub mod mcp;
 pub mod model;
+pub mod page;
 pub mod process;
 pub mod python;
 pub mod server;

@@ -1,5 +1,6 @@
 //! The built binary, the real Codex and strict fake providers, driven as a user would.
 
+mod activity;
 mod app;
 mod approvals;
 mod authority;
@@ -58,3 +59,6 @@ fn prompts(bridge: &Bridge) -> Vec<String> {
 
 const LAST_WORD: &str = "the last word";
 const MAY_BE_A_REPEAT: &str = "The next message may be a repeat: I could not confirm that it arrived.";
+/// Whatever a page might load from it lies on the bridge's own address.
+const HOSTILE_MARKDOWN: &str = "**Bold** <img src=/x onerror=alert(1)> [link](javascript:alert(1)) ![picture](/y.png)\n\n\
+    <iframe src=/z></iframe><style>*{display:none}</style>\n\n| a |\n|---|\n| <b>b</b> |\n\n```\"><i>\ncode\n```\n\nThe end";

@@ -1,5 +1,6 @@
 //! The store actor: one SQLite connection on its own thread, and one transaction per message.
 
+mod activity;
 mod approvals;
 mod chat_log;
 mod columns;

@@ -1,7 +1,7 @@
 //! The `app` backend: a live task in the Codex desktop app, reached through its debug port.
 
 mod devtools;
-mod envelope;
+pub mod envelope;
 mod explain;
 mod feed;
 mod lookout;

@@ -28,9 +28,7 @@ impl Files {
     /// The one walk through all of Codex's sessions.
     pub fn discover(codex_home: &Path, thread: &ThreadId) -> Self {
         let sessions = codex_home.join("sessions");
-        let days = (0..FOLDER_DEPTH).fold(vec![sessions.clone()], |folders, _| {
-            folders.iter().flat_map(|folder| entries(folder)).map(|entry| entry.path()).collect()
-        });
+        let days = days(&sessions);
         let mut files = Self { sessions, thread: thread.clone(), known: BTreeMap::new(), listed_at: HashMap::new() };
         days.into_iter().for_each(|day| files.list(day));
         files
@@ -67,6 +65,25 @@ impl Files {
             self.listed_at.insert(folder, changed);
         }
     }
+}
+
+/// The file whose own id is `rollout`, archived or not, by the name that it has when unpacked.
+pub fn by_rollout_id(codex_home: &Path, rollout: &str) -> Option<PathBuf> {
+    let folders = days(&codex_home.join("sessions")).into_iter().chain([codex_home.join("archived_sessions")]);
+    folders.flat_map(|folder| entries(&folder)).find_map(|entry| {
+        let name = entry.file_name().into_string().ok()?;
+        let name = name.trim_end_matches(".zst");
+        name.strip_suffix(".jsonl")?
+            .strip_suffix(rollout)?
+            .ends_with(['-', '_'])
+            .then(|| entry.path().with_file_name(name))
+    })
+}
+
+fn days(sessions: &Path) -> Vec<PathBuf> {
+    (0..FOLDER_DEPTH).fold(vec![sessions.to_owned()], |folders, _| {
+        folders.iter().flat_map(|folder| entries(folder)).map(|entry| entry.path()).collect()
+    })
 }
 
 fn entries(folder: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {

@@ -4,11 +4,11 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 
-const BLOCK_BYTES: usize = 256 << 10;
+pub const BLOCK_BYTES: usize = 256 << 10;
 /// An image is logged inline. A longer line is skipped.
-const MAX_LINE_BYTES: usize = 64 << 20;
+pub const MAX_LINE_BYTES: usize = 64 << 20;
 /// A record's type stands within this many bytes of its start.
-const HEAD_BYTES: usize = 256;
+pub const HEAD_BYTES: usize = 256;
 
 pub struct Lines {
     pub file: File,
@@ -23,29 +23,36 @@ impl Lines {
         Self { file, line_start: offset, read_to: offset, partial: Vec::new() }
     }
 
-    /// Reads one block, and passes on each line that it completes with that line's offset. False
-    /// at the end of the file.
-    pub fn advance(&mut self, mut on_line: impl FnMut(u64, &[u8])) -> io::Result<bool> {
+    /// Reads one block and [`Self::feed`]s it. False at the end of the file.
+    pub fn advance(&mut self, on_line: impl FnMut(u64, &[u8])) -> io::Result<bool> {
         let unread = self.file.metadata()?.len().saturating_sub(self.read_to);
         let mut block = vec![0; unread.min(BLOCK_BYTES as u64) as usize];
         self.file.read_exact_at(&mut block, self.read_to)?;
-        for piece in block.split_inclusive(|byte| *byte == b'\n') {
+        self.feed(&block, on_line);
+        Ok(!block.is_empty())
+    }
+
+    /// Passes on each line that `block` completes, with its offset. One that is too long comes empty.
+    pub fn feed(&mut self, mut block: &[u8], mut on_line: impl FnMut(u64, &[u8])) {
+        while !block.is_empty() {
+            let piece;
+            (piece, block) = block.split_at(memchr::memchr(b'\n', block).map_or(block.len(), |at| at + 1));
             self.read_to += piece.len() as u64;
-            let fits = self.read_to - self.line_start <= MAX_LINE_BYTES as u64;
-            if fits {
+            let (fits, is_whole) = (self.read_to - self.line_start <= MAX_LINE_BYTES as u64, piece.ends_with(b"\n"));
+            if !fits {
+                self.partial = Vec::new();
+            } else if !is_whole || !self.partial.is_empty() {
                 self.partial.extend_from_slice(piece);
             }
-            if piece.ends_with(b"\n") {
-                let line = std::mem::take(&mut self.partial);
-                if fits {
-                    on_line(self.line_start, &line);
-                } else {
+            if is_whole {
+                let joined = std::mem::take(&mut self.partial);
+                if !fits {
                     log::warn!("a line of over {} MiB in a rollout was skipped", MAX_LINE_BYTES >> 20);
                 }
+                on_line(self.line_start, if fits && joined.is_empty() { piece } else { &joined });
                 self.line_start = self.read_to;
             }
         }
-        Ok(!block.is_empty())
     }
 }
 

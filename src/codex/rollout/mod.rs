@@ -3,10 +3,12 @@
 //! Everything here blocks. Its cost follows what is new, not the size of the file.
 
 mod files;
+mod history;
 mod lines;
 mod record;
 #[cfg(test)]
 mod tests;
+pub mod transcript;
 
 use std::fs::{self, File};
 use std::io;
@@ -16,6 +18,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 pub use self::files::Files;
+pub use self::history::{History, Piece};
 use self::lines::Lines;
 pub use self::record::Happening;
 use self::record::Record;

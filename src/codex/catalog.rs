@@ -1,0 +1,91 @@
+//! Codex's catalog of threads, read without changing it. Everything here blocks.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rusqlite::{Connection, OpenFlags, Row};
+use serde_json::Value;
+
+use crate::model::ids::ThreadId;
+use crate::model::problem::Problem;
+
+const BUSY_PATIENCE: Duration = Duration::from_millis(250);
+/// The first that the catalog has. A rename moves the later ones too.
+const RECENCY_COLUMNS: [&str; 3] = ["recency_at_ms", "updated_at_ms", "updated_at"];
+
+pub struct Listed {
+    pub id: ThreadId,
+    pub rollout: PathBuf,
+    /// Its name or else its first prompt, which may hold more than the owner typed.
+    pub title: String,
+}
+
+/// Of the threads that a person holds in exactly `project`, the one whose turn began last.
+pub fn latest_in(codex_home: &Path, project: &str) -> Result<Option<Listed>, Problem> {
+    let file = newest_file(codex_home).ok_or_else(|| {
+        let fix = "Start a session in Codex, or set CODEX_HOME to the folder that it uses.";
+        Problem::new("catalog_missing", "Codex has no catalog of sessions yet.", fix)
+    })?;
+    query(&file, codex_home, project).map_err(|error| {
+        let fix = "If this lasts, this version of Codex stores its sessions in a way that the bridge does not know.";
+        Problem::new("catalog_unreadable", format!("Codex's catalog cannot be read: {error}."), fix)
+    })
+}
+
+fn query(file: &Path, codex_home: &Path, project: &str) -> rusqlite::Result<Option<Listed>> {
+    let catalog = open(file)?;
+    let has = |column| catalog.column_exists(None, "threads", column).unwrap_or(false);
+    let recency = RECENCY_COLUMNS.into_iter().find(|column| has(*column)).unwrap_or(RECENCY_COLUMNS[0]);
+    let mut statement = catalog.prepare(&format!(
+        r#"SELECT * FROM threads WHERE archived = 0 AND cwd = ?
+           AND (source IN ('cli', 'vscode') OR source LIKE '{{"custom"%') ORDER BY {recency} DESC, id DESC"#
+    ))?;
+    let mut rows = statement.query([project])?;
+    while let Some(row) = rows.next()? {
+        let is_internal = text(row, "thread_source").is_some_and(|source| source == "subagent");
+        if is_internal || text(row, "attached_thread_parent_id").is_some() {
+            continue;
+        }
+        let id = ThreadId(row.get("id")?);
+        let name = if has("name") { text(row, "name") } else { indexed_name(codex_home, &id) };
+        let title = name.or_else(|| text(row, "title")).unwrap_or_default();
+        return Ok(Some(Listed { id, rollout: codex_home.join(row.get::<_, String>("rollout_path")?), title }));
+    }
+    Ok(None)
+}
+
+/// Columns come and go between versions.
+fn text(row: &Row<'_>, column: &str) -> Option<String> {
+    row.get(column).ok().filter(|text: &String| !text.is_empty())
+}
+
+/// Even a read-only connection makes a log beside a database that has none. Without a log nobody
+/// is writing, so the file can be read as it lies.
+fn open(file: &Path) -> rusqlite::Result<Connection> {
+    let mut address = url::Url::from_file_path(file).map_err(|()| rusqlite::Error::InvalidPath(file.to_owned()))?;
+    address.set_query((!file.with_extension("sqlite-wal").exists()).then_some("immutable=1"));
+    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
+    let connection = Connection::open_with_flags(address.as_str(), flags)?;
+    connection.busy_timeout(BUSY_PATIENCE)?;
+    Ok(connection)
+}
+
+fn newest_file(codex_home: &Path) -> Option<PathBuf> {
+    let config = fs::read_to_string(codex_home.join("config.toml")).unwrap_or_default();
+    let configured =
+        toml::from_str::<Value>(&config).ok().and_then(|config| Some(config["sqlite_home"].as_str()?.into()));
+    let moved: Option<PathBuf> = configured.or_else(|| std::env::var_os("CODEX_SQLITE_HOME").map(Into::into));
+    let folder = codex_home.join(crate::settings::expand_tilde(&moved.unwrap_or_default()));
+    let versions = fs::read_dir(folder).ok()?.flatten().filter_map(|entry| {
+        let version: u32 = entry.file_name().to_str()?.strip_prefix("state_")?.strip_suffix(".sqlite")?.parse().ok()?;
+        Some((version, entry.path()))
+    });
+    versions.max().map(|(_, path)| path)
+}
+
+fn indexed_name(codex_home: &Path, thread: &ThreadId) -> Option<String> {
+    let index = fs::read_to_string(codex_home.join("session_index.jsonl")).ok()?;
+    let naming: Value = serde_json::from_str(index.lines().rfind(|line| line.contains(&thread.0))?).ok()?;
+    naming["thread_name"].as_str().map(str::to_owned)
+}
