@@ -9,6 +9,7 @@ pub mod codex;
 pub mod contract;
 pub mod fake;
 pub mod files;
+pub mod forest;
 pub mod mcp;
 pub mod model;
 pub mod page;
