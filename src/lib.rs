@@ -7,6 +7,7 @@ mod fault;
 mod http;
 mod mcp;
 mod media;
+mod memory;
 mod model;
 mod net;
 mod prompt;

@@ -2,6 +2,7 @@
 
 mod activity;
 mod contenders;
+mod context;
 mod hermes;
 mod mcp;
 mod report;
@@ -53,6 +54,8 @@ const SECTIONS: &[(&str, fn())] = &[
     ("long", || round_trips("3,000 characters in, 20,000 out", 12, |round| Exchange::new(round, 3000, 20_000))),
     ("start", starts),
     ("activity", activity::run),
+    ("memory", context::routing),
+    ("helpers", context::side_by_side),
     ("mcp", mcp::section),
 ];
 

@@ -2,6 +2,7 @@
 
 pub mod activity;
 pub mod health;
+pub mod helpers;
 pub mod inbox;
 pub mod media;
 mod outbox;

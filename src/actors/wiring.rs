@@ -11,6 +11,7 @@ use tokio::sync::Notify;
 use super::Drain;
 use super::activity::Activity;
 use super::health::{Health, Monitored};
+use super::helpers::{self, Helpers};
 use super::inbox::Inbox;
 use super::media::{Media, MediaParts};
 use super::outbox::{Outbox, OutboxParts};
@@ -54,6 +55,12 @@ impl Service {
         let health = |name| Health::new(name, secrets, &fatal);
         let mode = settings.bridge.mode;
 
+        let helpers_actor = Helpers::new(helpers::configured(home, &settings.context)?, secrets, health);
+        let helpers_context = Context::<Helpers>::new();
+        let (helpers, helpers_health) = (helpers_context.address(), helpers_actor.all_health());
+        let gather = (!helpers_actor.is_empty()).then(|| helpers.clone().recipient());
+        supervise(helpers_context, helpers_actor, helpers_health[0].clone());
+
         let store_health = health("store");
         let store = Store::start(store::open(&home.database())?, mode, secrets.clone(), store_health.clone());
         store.transact(|db| db.hold_unconfirmed()).await?;
@@ -76,6 +83,9 @@ impl Service {
         };
         let Transports { links: transports, bluebubbles } = transports::start_all(&settings.transports, &surroundings)?;
         let mut monitored: Vec<Monitored> = transports.iter().map(|link| link.monitored.clone()).collect();
+        monitored.extend(
+            helpers_health.into_iter().map(|health| Monitored { health, mailbox: helpers.clone().recipient() }),
+        );
         monitored.extend([
             Monitored { health: health("inbox"), mailbox: inbox.clone().recipient() },
             Monitored { health: health("media"), mailbox: media.clone().recipient() },
@@ -94,6 +104,7 @@ impl Service {
             store: store.clone(),
             review: review.clone().recipient(),
             gestures: review.clone().recipient(),
+            helpers: gather,
             authority_folder: home.authority(),
             identifiers_in_prompt: settings.bridge.identifiers_in_prompt,
             when_busy: settings.codex.when_busy,

@@ -5,8 +5,10 @@ mod approvals;
 mod ask;
 mod authority;
 mod client;
+mod helpers;
 mod inbox;
 mod mcp;
+mod memory;
 mod open;
 mod output;
 mod overlay;
@@ -14,6 +16,7 @@ mod pending;
 mod probe;
 mod run;
 mod setup;
+mod skills;
 mod status;
 
 use std::process::ExitCode;
@@ -54,6 +57,12 @@ enum Command {
     Approvals(approvals::Args),
     /// Write or check the seven authority files
     Authority(authority::Args),
+    /// Try a context helper
+    Helpers(helpers::Args),
+    /// Make, check or search a Memory Forest
+    Memory(memory::Args),
+    /// Install the bridge's Codex skills
+    Skills(skills::Args),
     /// Start something that the bridge works with
     Open(open::Args),
     /// Serve the activity view for OBS on its own, at $CODEX_OBS_PORT or 3004
@@ -87,6 +96,9 @@ impl Command {
             Self::Inbox(args) => args.run(&home, output).await,
             Self::Approvals(args) => args.run(&home, output).await,
             Self::Authority(args) => args.run(&home, output),
+            Self::Helpers(args) => args.run(&home, output).await,
+            Self::Memory(args) => args.run(&home, output),
+            Self::Skills(args) => args.run(output),
             Self::Open(args) => args.run(&home, output).await,
             Self::Overlay(args) => args.run(&home, output).await,
             Self::Probe => probe::run(&home, output).await,

@@ -13,12 +13,13 @@ pub async fn run(home: &Home, output: Output) -> Outcome {
 }
 
 fn describe(Details { version, mode, actors, .. }: &Details) -> String {
+    let width = actors.iter().map(|actor| actor.name.len() + 2).fold(12, usize::max);
     let mut lines = vec![
         format!("codex-bridge {version}, {mode} mode\n"),
-        format!("{:<12}{:<10}{:>6}{:>10}", "ACTOR", "STATE", "QUEUE", "RESTARTS"),
+        format!("{:<width$}{:<10}{:>6}{:>10}", "ACTOR", "STATE", "QUEUE", "RESTARTS"),
     ];
     for Snapshot { name, state, queue_depth, restarts, last_error, fix, .. } in actors {
-        lines.push(format!("{name:<12}{state:<10}{queue_depth:>6}{restarts:>10}"));
+        lines.push(format!("{name:<width$}{state:<10}{queue_depth:>6}{restarts:>10}"));
         if let (Some(error), Some(fix)) = (last_error, fix) {
             lines.push(indented(&format!("{error}\n{fix}")));
         }

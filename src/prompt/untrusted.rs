@@ -9,7 +9,7 @@ const MARK: &str = "\n> ";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Untrusted {
-    /// Unique in its prompt. Codex takes only `[a-z0-9_]`, and there is room for 50 of them.
+    /// Unique in its prompt. At most 50 characters of `[a-z0-9_]`, or Codex refuses it.
     pub name: String,
     /// Our own sentence on where the text comes from. Codex drops a section that equals the
     /// previous turn's, so one that must arrive again needs a time in here.
@@ -26,7 +26,7 @@ impl Untrusted {
         let section = |(part, number): (&&str, usize)| {
             let (suffix, position) = match parts.len() {
                 1 => Default::default(),
-                // No id holds two underscores in a row, so this cannot be another section's name.
+                // No name holds two underscores in a row, so this cannot be another section's name.
                 count => (format!("__{number:03}"), format!(" Part {number} of {count}.")),
             };
             let mark = if part.starts_with(MARK) { "" } else { MARK };

@@ -1,6 +1,7 @@
 //! The home, its private files, and validated settings.
 
 pub mod codex;
+pub mod context;
 mod home;
 pub mod media;
 pub mod private;
@@ -11,6 +12,7 @@ pub mod transports;
 use std::time::Duration;
 
 pub use codex::{CodexSettings, WhenBusy};
+use context::ContextSettings;
 pub use home::{Home, Instance, expand_tilde};
 use media::{MediaSettings, TranscriptionSettings};
 pub use secrets::Secrets;
@@ -28,6 +30,7 @@ const MAX_CONFIG_BYTES: u64 = 1 << 20;
 pub struct Settings {
     pub bridge: BridgeSettings,
     pub codex: CodexSettings,
+    pub context: ContextSettings,
     pub media: MediaSettings,
     pub transcription: Option<TranscriptionSettings>,
     pub transports: TransportSettings,
@@ -56,6 +59,7 @@ impl Settings {
         let settings = Self {
             bridge: source.section("bridge").read(BridgeSettings::read)?,
             codex: source.section("codex").read(|section| CodexSettings::read(section, home))?,
+            context: ContextSettings::read(&mut source, home)?,
             media: source.section("media").read(MediaSettings::read)?,
             transcription: source.read_if_present("transcription", TranscriptionSettings::read)?,
             transports: TransportSettings::read(&mut source)?,

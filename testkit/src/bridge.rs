@@ -81,6 +81,12 @@ impl Bridge {
         fs::write(&path, fs::read_to_string(&path).unwrap() + toml).unwrap();
     }
 
+    /// Writes the manifest, and turns the helpers on from the next start.
+    pub fn set_helpers(&mut self, helpers: &[Value]) -> &mut Self {
+        crate::forest::write(&self.home(), "helpers.json", &json!({ "helpers": helpers }).to_string());
+        self.set("helpers.manifest", "helpers.json")
+    }
+
     /// Overrides `section.key` from the next start.
     pub fn set(&mut self, key: &str, value: &str) -> &mut Self {
         self.set_variable(&format!("CODEX_BRIDGE__{}", key.replace('.', "__").to_uppercase()), value)
@@ -103,6 +109,10 @@ impl Bridge {
 
     pub fn cli(&self, arguments: &[&str]) -> Ran {
         self.command(arguments).output().unwrap().into()
+    }
+
+    pub fn cli_with_input(&self, arguments: &[&str], input: &str) -> Ran {
+        crate::process::run_with_input(&mut self.command(arguments), input)
     }
 
     /// The standard output of a command that must succeed.

@@ -83,6 +83,13 @@ impl Request {
         last.and_then(|item| item["content"][0]["text"].as_str()).unwrap_or_default()
     }
 
+    /// The names and texts of the untrusted sections that came with the latest prompt.
+    pub fn untrusted(&self) -> Vec<(&str, &str)> {
+        let before_prompt = self.input().iter().rev().skip_while(|item| item["role"] != "user").skip(1);
+        let items: Vec<&Value> = before_prompt.take_while(|item| item["namespace"] == "agent").collect();
+        items.iter().rev().filter_map(|item| item["name"].as_str().zip(item["output"].as_str())).collect()
+    }
+
     /// How many images the model can see.
     pub fn images(&self) -> usize {
         let parts = self.input().iter().flat_map(|item| item["content"].as_array().into_iter().flatten());

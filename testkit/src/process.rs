@@ -1,12 +1,22 @@
 //! Looking at, and signalling, processes that a test started.
 
-use std::process::Command;
+use std::io::Write;
+use std::process::{Command, Stdio};
 
 pub use rustix::process::Signal;
 use rustix::process::{Pid, kill_process};
 
+use crate::bridge::Ran;
+
 fn ps(arguments: &[&str]) -> String {
     String::from_utf8(Command::new("ps").args(arguments).output().expect("`ps`: install procps").stdout).unwrap()
+}
+
+pub fn run_with_input(command: &mut Command, input: &str) -> Ran {
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    // It may refuse its arguments before it reads.
+    let _ = child.stdin.take().unwrap().write_all(input.as_bytes());
+    child.wait_with_output().unwrap().into()
 }
 
 pub fn signal(pid: u32, signal: Signal) {

@@ -17,6 +17,7 @@ use actix::{Actor, AsyncContext, Context, Handler, Recipient, ResponseActFuture,
 use tokio::sync::{Notify, watch};
 
 use super::health::Health;
+use super::helpers::Gather;
 use super::store::{self, Db, Store};
 use super::supervision::supervised;
 use super::transports::Gesture;
@@ -31,6 +32,8 @@ pub struct SessionParts {
     pub store: Store,
     pub review: Recipient<Wake>,
     pub gestures: Recipient<Gesture>,
+    /// `None` if no helper is configured.
+    pub helpers: Option<Recipient<Gather>>,
     pub authority_folder: PathBuf,
     pub identifiers_in_prompt: bool,
     pub when_busy: WhenBusy,

@@ -83,8 +83,18 @@ impl Db<'_> {
     }
 
     /// Commits a submission of the conversation's queued messages, as many as fit one prompt.
-    pub fn claim(&self, conversation: Conversation, steers_only: bool) -> Result<Option<Claim>> {
-        let (keys, messages) = self.fitting_messages(&conversation, steers_only)?;
+    /// With `only`, it stops at the first message that is not among those.
+    pub fn claim(
+        &self,
+        conversation: Conversation,
+        steers_only: bool,
+        only: Option<&[MessageKey]>,
+    ) -> Result<Option<Claim>> {
+        let (mut keys, mut messages) = self.fitting_messages(&conversation, steers_only)?;
+        if let Some(only) = only {
+            keys.truncate(keys.iter().zip(only).take_while(|(queued, allowed)| queued == allowed).count());
+            messages.truncate(keys.len());
+        }
         let calls_for_a_turn = messages.iter().any(Content::calls_for_a_turn);
         let attachments = messages.iter().flat_map(|message| &message.attachments);
         let unreadable: Vec<_> = attachments.filter(|file| file.saved.is_none()).collect();
@@ -108,7 +118,7 @@ impl Db<'_> {
         Ok(Some(Claim { submission, messages }))
     }
 
-    fn fitting_messages(
+    pub fn fitting_messages(
         &self,
         conversation: &Conversation,
         steers_only: bool,

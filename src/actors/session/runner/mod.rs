@@ -1,5 +1,6 @@
 //! One connection's event loop: rows and clocks go to Codex, and Codex's events become rows.
 
+mod context;
 mod events;
 mod rows;
 
@@ -50,6 +51,7 @@ pub struct Runner<'a> {
     rows_due: Option<Instant>,
     /// Once draining, when the running turn is interrupted.
     shutdown_at: Option<Instant>,
+    gathering: context::Gathering,
     is_authority_valid: bool,
     must_tell_of_new_thread: bool,
 }
@@ -74,6 +76,7 @@ impl<'a> Runner<'a> {
             last_conversation: Conversation::of_caller(&MessageKey::of(&[])),
             rows_due: Some(Instant::now()),
             shutdown_at: None,
+            gathering: context::Gathering::default(),
             is_authority_valid,
             must_tell_of_new_thread: is_replacement,
         };
@@ -121,6 +124,7 @@ impl<'a> Runner<'a> {
             tokio::select! {
                 event = self.thread.next_event() => self.on_event(event?).await?,
                 () = self.shared.woken.notified() => self.read_rows_in(Duration::ZERO),
+                () = self.gathering.answered() => self.read_rows_in(Duration::ZERO),
                 () = self.shared.draining(), if self.shutdown_at.is_none() => {
                     self.shutdown_at = Some(Instant::now() + SHUTDOWN_GRACE);
                 }

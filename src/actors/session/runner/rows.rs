@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::context::Gathered;
 use super::{COMPOSER, Runner, State};
 use crate::actors::session::running::Running;
 use crate::actors::store::{Claim, Next};
@@ -88,12 +89,15 @@ impl Runner<'_> {
             Err(Failure::Lost(problem)) => return Err(problem),
             Err(failure) => return self.wait_out(&failure.into()).await,
         }
+        let Some(Gathered { batch, sections }) = self.context_for(&conversation, steers_only).await? else {
+            return Ok(());
+        };
         let tells_of_new_thread = std::mem::take(&mut self.must_tell_of_new_thread);
         let claiming = self.shared.record(move |db| {
             if tells_of_new_thread {
                 db.notify(&conversation, notices::THREAD_REPLACED)?;
             }
-            db.claim(conversation, steers_only)
+            db.claim(conversation, steers_only, batch.as_deref())
         });
         let claim = claiming.await?;
         self.read_rows_in(Duration::ZERO);
@@ -102,7 +106,7 @@ impl Runner<'_> {
 
         let parts = &self.shared.parts;
         let origin = parts.identifiers_in_prompt.then_some(&submission.conversation);
-        let prompt = Prompt::assemble(&authority, &[], &messages, origin, &parts.secrets);
+        let prompt = Prompt::assemble(&authority, &sections, &messages, origin, &parts.secrets);
         self.last_conversation = submission.conversation.clone();
         let (id, busy) = (submission.id.clone(), parts.health.busy());
         let fate = match &mut self.state {
