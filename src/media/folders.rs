@@ -104,6 +104,8 @@ fn sniff(content: &[u8]) -> (&'static str, &'static str) {
         // Transcription services go by the extension, and know this container only as "ogg".
         Some(kind) if kind.extension() == "opus" => ("audio/ogg", "ogg"),
         Some(kind) => (kind.mime_type(), kind.extension()),
+        // The form in which Messages keeps speech.
+        None if content.starts_with(b"caff\0") => ("audio/x-caf", "caf"),
         None if is_text() => ("text/plain", "txt"),
         None => ("application/octet-stream", "bin"),
     }

@@ -85,6 +85,8 @@ pub struct Capabilities {
     pub max_chunk_length: usize,
     /// Zero where text cannot be styled.
     pub max_spans: usize,
+    /// Where text cannot be styled, Unicode's bold and italic letters stand in.
+    pub has_unicode_styles: bool,
     /// A longer approval gets its buttons in a message of their own.
     pub max_length_with_buttons: usize,
     pub max_webhook_bytes: usize,
@@ -101,6 +103,7 @@ impl Capabilities {
     pub const BASIC: Self = Self {
         max_chunk_length: 4000,
         max_spans: 0,
+        has_unicode_styles: false,
         max_length_with_buttons: usize::MAX,
         max_webhook_bytes: 1 << 20,
         has_receipts: false,

@@ -7,13 +7,14 @@ pub mod notices;
 mod quoting;
 mod split;
 mod table;
+mod unicode;
 pub mod web;
 
 pub use markup::Dialect;
 pub use quoting::{excerpt, fenced, reveal_hidden};
 pub use split::split;
 
-use crate::model::reply::{Capabilities, Reply, ReplyKind, Style, StyledText};
+use crate::model::reply::{Capabilities, Reply, ReplyKind, Span, Style, StyledText};
 
 /// The messages that carry a reply's text.
 pub fn reply_chunks(Reply { kind, text, .. }: &Reply, limits: Capabilities) -> Vec<StyledText> {
@@ -33,7 +34,11 @@ pub fn reply_chunks(Reply { kind, text, .. }: &Reply, limits: Capabilities) -> V
 /// The messages that carry `markdown` on a transport. Rendering comes first because it changes
 /// the length.
 pub fn chunks(markdown: &str, limits: Capabilities) -> Vec<StyledText> {
-    let styled = if limits.max_spans == 0 { unstyled(markdown::render(markdown)) } else { markdown::render(markdown) };
+    let styled = match markdown::render(markdown) {
+        styled if limits.has_unicode_styles => unicode::lettered(styled),
+        styled if limits.max_spans == 0 => unstyled(styled),
+        styled => styled,
+    };
     // Some Markdown, such as a lone `#`, renders as nothing.
     let visible = if styled.text.trim().is_empty() { StyledText::plain(markdown) } else { styled };
     split(&visible, limits)
@@ -42,15 +47,20 @@ pub fn chunks(markdown: &str, limits: Capabilities) -> Vec<StyledText> {
 /// Without styles, a link's target has to be written out.
 pub fn unstyled(StyledText { text, spans }: StyledText) -> StyledText {
     let (mut plain, mut done) = (String::new(), 0);
-    for span in spans {
-        if let Style::Link { url } = span.style
-            && text[span.range.clone()] != url
-        {
-            plain.extend([&text[done..span.range.end], " (", &url, ")"]);
+    for span in &spans {
+        if let Some(url) = target_to_spell(&text, span) {
+            plain.extend([&text[done..span.range.end], " (", url, ")"]);
             done = span.range.end;
         }
     }
     StyledText::plain(plain + &text[done..])
+}
+
+fn target_to_spell<'a>(text: &str, span: &'a Span) -> Option<&'a str> {
+    match &span.style {
+        Style::Link { url } if text[span.range.clone()] != *url => Some(url),
+        _ => None,
+    }
 }
 
 /// The first web address in `markdown`, written as a link or bare, outside code.

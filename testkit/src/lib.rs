@@ -15,6 +15,7 @@ pub mod model;
 pub mod page;
 pub mod process;
 pub mod python;
+pub mod sendblue;
 pub mod server;
 pub mod slack;
 pub mod telegram;

@@ -16,6 +16,7 @@ mod media;
 mod memory;
 mod operator;
 mod review;
+mod sendblue;
 mod setup;
 mod slack;
 mod telegram;

@@ -72,17 +72,17 @@ impl Lane {
 
     /// Asks the provider about an uncertain send. Not finding it proves nothing.
     async fn settle(&self, transport: &TransportLink, attempt: &Attempt, outcome: SendOutcome) -> SendOutcome {
-        if let (true, SendOutcome::Uncertain(_)) = (transport.capabilities.has_receipts, &outcome) {
-            let tag = attempt.tag();
-            let reported =
-                self.parts.store.watch(RECEIPT_PATIENCE, move |db| db.reported_outcome(&tag), Option::is_some);
-            return reported.await.ok().flatten().unwrap_or(outcome);
-        }
         if let SendOutcome::Uncertain(_) = outcome
             && let Ok(chunk) = self.chunk(attempt).await
             && let Ok(provider_id @ Some(_)) = transport.find.send(FindSent { chunk, since: attempt.began_at }).await
         {
             return SendOutcome::Delivered { provider_id };
+        }
+        if let (true, SendOutcome::Uncertain(_)) = (transport.capabilities.has_receipts, &outcome) {
+            let tag = attempt.tag();
+            let reported =
+                self.parts.store.watch(RECEIPT_PATIENCE, move |db| db.reported_outcome(&tag), Option::is_some);
+            return reported.await.ok().flatten().unwrap_or(outcome);
         }
         outcome
     }

@@ -41,6 +41,11 @@ impl Db<'_> {
         self.execute("UPDATE dispatches SET provider_id = ? WHERE tag = ?", [provider_id, tag]).map(drop)
     }
 
+    /// Whether some call is known to have become that message.
+    pub fn is_dispatched(&self, provider_id: &str) -> Result<bool> {
+        Ok(self.count("SELECT count(*) FROM dispatches WHERE provider_id = ?", [provider_id])? > 0)
+    }
+
     /// How the call ended by its receipts, if any has come.
     pub fn reported_outcome(&self, tag: &str) -> Result<Option<SendOutcome>> {
         let dispatch = self.first("SELECT * FROM dispatches WHERE tag = ?", [tag], read_dispatch)?;

@@ -5,6 +5,7 @@ pub mod bluebubbles;
 mod buttons;
 mod failure;
 mod receiving;
+mod sendblue;
 mod slack;
 mod telegram;
 mod whatsapp;
@@ -17,6 +18,9 @@ use actix_web::http::header::HeaderMap;
 use actix_web::web::Bytes;
 use jiff::Timestamp;
 use secrecy::{ExposeSecret, SecretString};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
 use subtle::ConstantTimeEq;
 
 use self::bluebubbles::BlueBubbles;
@@ -183,7 +187,12 @@ pub fn start_all(settings: &TransportSettings, around: &Surroundings<'_>) -> Res
     if let Some(settings) = &settings.bluebubbles {
         let health = (around.health)(bluebubbles::NAME);
         let transport = BlueBubbles::new(settings, around, health.clone())?;
-        transports.bluebubbles = Some(transports.start(transport, bluebubbles::CAPABILITIES, health));
+        transports.bluebubbles = Some(transports.start(transport, bluebubbles::capabilities(settings), health));
+    }
+    if let Some(settings) = &settings.sendblue {
+        let health = (around.health)(sendblue::NAME);
+        let transport = sendblue::Sendblue::new(settings, around, health.clone())?;
+        transports.start(transport, sendblue::capabilities(settings), health);
     }
     if let Some(settings) = &settings.slack {
         let health = (around.health)(slack::NAME);
@@ -241,6 +250,11 @@ async fn send_reporting(
 ) -> SendOutcome {
     let _busy = health.busy();
     report_send(health, sending.await.map_or_else(Into::into, |provider_id| SendOutcome::Delivered { provider_id }))
+}
+
+/// For a field of JSON that must not, by being odd, make its whole message unreadable.
+fn or_default<'de, D: Deserializer<'de>, T: DeserializeOwned + Default>(field: D) -> Result<T, D::Error> {
+    Ok(serde_json::from_str(Box::<RawValue>::deserialize(field)?.get()).unwrap_or_default())
 }
 
 /// Compares in constant time.

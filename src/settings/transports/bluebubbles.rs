@@ -21,6 +21,7 @@ pub struct BlueBubblesSettings {
     pub owner_handle: String,
     pub api_base: String,
     pub poll_interval: Duration,
+    pub unicode_styles: bool,
 }
 
 /// An iMessage chat with one person, under either of its GUIDs.
@@ -94,6 +95,7 @@ impl BlueBubblesSettings {
             owner_handle: owner_handle.to_ascii_lowercase(),
             api_base: section.api_base("http://127.0.0.1:1234")?,
             poll_interval,
+            unicode_styles: section.parsed("unicode_styles", "true or false")?.unwrap_or(true),
         })
     }
 

@@ -1,6 +1,7 @@
 //! A transport is on when its section is present.
 
 mod bluebubbles;
+mod sendblue;
 mod slack;
 mod telegram;
 mod whatsapp;
@@ -9,6 +10,7 @@ mod whatsapp;
 pub use bluebubbles::DirectChat;
 pub use bluebubbles::{BlueBubblesSettings, percent_encoded};
 use secrecy::SecretString;
+pub use sendblue::SendblueSettings;
 pub use slack::SlackSettings;
 pub use telegram::TelegramSettings;
 pub use whatsapp::{WhatsAppOwner, WhatsAppSettings};
@@ -19,6 +21,7 @@ use crate::model::problem::Problem;
 #[derive(Debug)]
 pub struct TransportSettings {
     pub bluebubbles: Option<BlueBubblesSettings>,
+    pub sendblue: Option<SendblueSettings>,
     pub slack: Option<SlackSettings>,
     pub telegram: Option<TelegramSettings>,
     pub whatsapp: Option<WhatsAppSettings>,
@@ -28,6 +31,7 @@ impl TransportSettings {
     pub(super) fn read(source: &mut Source) -> Result<Self, Problem> {
         Ok(Self {
             bluebubbles: source.read_if_present("bluebubbles", BlueBubblesSettings::read)?,
+            sendblue: source.read_if_present("sendblue", SendblueSettings::read)?,
             slack: source.read_if_present("slack", SlackSettings::read)?,
             telegram: source.read_if_present("telegram", TelegramSettings::read)?,
             whatsapp: source.read_if_present("whatsapp", WhatsAppSettings::read)?,
@@ -39,6 +43,7 @@ impl TransportSettings {
         let slack = self.slack.iter().flat_map(SlackSettings::secrets);
         let whatsapp = self.whatsapp.iter().flat_map(WhatsAppSettings::secrets);
         bluebubbles
+            .chain(self.sendblue.iter().flat_map(SendblueSettings::secrets))
             .chain(slack)
             .chain(whatsapp)
             .chain(self.telegram.iter().flat_map(TelegramSettings::secrets))

@@ -100,10 +100,10 @@ fn an_event_that_cannot_be_placed_makes_the_bridge_read_the_chat() {
 fn a_self_chat_has_one_turn_per_message_and_no_loop() {
     let (chat, mut bridge) = started(BlueBubbles::self_chat(), OFTEN);
     bridge.model.script([Step::say("**Yes**"), Step::say("Yes")]);
-    chat.exchange("ready?", "Yes");
+    chat.exchange("ready?", "𝗬𝗲𝘀");
     await_catch_up(&chat);
     // The echo has used up that send, so the same word from the owner is heard.
-    chat.exchange("Yes", "Yes");
+    chat.exchange("𝗬𝗲𝘀", "Yes");
     chat.exchange("/status", "Codex is");
 
     // Without webhooks the echoes come by query, and a restart reads them all again.
@@ -113,7 +113,7 @@ fn a_self_chat_has_one_turn_per_message_and_no_loop() {
     stop(&chat, &mut bridge);
     start(&chat, &mut bridge);
     assert_eq!(transcript(&chat).len(), 4);
-    assert_eq!(prompts(&bridge), ["ready?", "Yes", "polled"]);
+    assert_eq!(prompts(&bridge), ["ready?", "𝗬𝗲𝘀", "polled"]);
 }
 
 #[test]

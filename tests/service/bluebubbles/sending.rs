@@ -41,15 +41,15 @@ fn a_crash_in_mid_send_gives_no_second_copy_and_no_loop() {
 }
 
 #[test]
-fn a_long_answer_arrives_whole_in_plain_text_and_without_secrets() {
+fn a_long_answer_arrives_whole_in_unicode_styles_and_without_secrets() {
     let (chat, bridge) = started(BlueBubbles::self_chat(), NEVER);
     let lines = "A line of the answer.\n\n".repeat(500);
     let answer = format!("**See** [this](https://example.com/a)\n\n{lines}`{PASSWORD}` made-up%20pass%26word%2B1 end");
     bridge.model.script([Step::say(&answer)]);
     chat.exchange("tell me", "[secret] [secret] end");
     let texts = transcript(&chat);
-    assert!(texts[0].starts_with("See this (https://example.com/a)\n"));
-    assert!(texts.len() > 2 && texts.iter().all(|text| text.len() <= 4000));
+    assert!(texts[0].starts_with("𝗦𝗲𝗲 this (https://example.com/a)\n"));
+    assert!(texts.len() > 2 && texts.iter().all(|text| text.encode_utf16().count() <= 4000));
     assert_eq!(texts.concat().matches("A line of the answer.").count(), 500);
 }
 

@@ -7,6 +7,7 @@ mod sending;
 use testkit::bluebubbles::BlueBubbles;
 use testkit::bridge::Bridge;
 use testkit::contract::Provider;
+use testkit::sendblue::Sendblue;
 use testkit::slack::Slack;
 use testkit::telegram::Telegram;
 use testkit::whatsapp::WhatsApp;
@@ -46,6 +47,7 @@ macro_rules! cases {
 
 contract! {
     bluebubbles: BlueBubbles::default(),
+    sendblue: Sendblue::default(),
     slack_socket: Slack::default(),
     slack_webhook: Slack::default().with_webhook(),
     telegram_polling: Telegram::default(),

@@ -32,8 +32,11 @@ use crate::settings::transports::BlueBubblesSettings;
 
 pub(super) const NAME: &str = "bluebubbles";
 /// The server states no limit. This one keeps a bubble readable and its AppleScript short.
-pub(super) const CAPABILITIES: Capabilities =
-    Capabilities { max_chunk_length: 4000, max_spans: 0, ..Capabilities::BASIC };
+const LONGEST_TEXT: usize = 4000;
+
+pub(super) fn capabilities(settings: &BlueBubblesSettings) -> Capabilities {
+    Capabilities { max_chunk_length: LONGEST_TEXT, has_unicode_styles: settings.unicode_styles, ..Capabilities::BASIC }
+}
 
 pub struct BlueBubbles {
     chat: Rc<Chat>,

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::api::{ApiError, CALL_DEADLINE};
 use super::outbound::Outgoing;
-use super::{CAPABILITIES, Chat, NAME};
+use super::{Chat, LONGEST_TEXT, NAME};
 use crate::actors::answers_with;
 use crate::actors::media::{Download, LoadManaged, Transcribe};
 use crate::actors::store::SeenMessage;
@@ -140,7 +140,7 @@ impl Chat {
     }
 
     fn fit_to_send(&self, text: &str) -> Result<String, Problem> {
-        let (text, limit) = (self.secrets.mask(text), CAPABILITIES.max_chunk_length);
+        let (text, limit) = (self.secrets.mask(text), LONGEST_TEXT);
         if text.trim().is_empty() {
             Err(Problem::new("invalid_request", "The text is empty.", "Send some text."))
         } else if text.encode_utf16().count() > limit {
@@ -171,8 +171,7 @@ impl Chat {
 
     async fn send_voice(&self, path: PathBuf) -> Result<Outcome, Problem> {
         let file = self.media.load.send(LoadManaged(path)).await??;
-        // Type detection does not know CAF, the form in which Messages itself keeps speech.
-        if !file.mime.starts_with("audio/") && !file.bytes.starts_with(b"caff") {
+        if !file.mime.starts_with("audio/") {
             return Err(Problem::new("file_refused", "The file is not audio.", "Use an MP3 or CAF file."));
         }
         self.send_directly(Outgoing::Voice(&file)).await

@@ -10,6 +10,7 @@ use tokio::time::{sleep, timeout};
 use super::Chat;
 use super::record::{Record, fingerprint_of_file, fingerprint_of_text};
 use crate::actors::store::RecordedSend;
+use crate::actors::transports::failure::Failure;
 use crate::actors::transports::{FindSent, Payload, SendChunk};
 use crate::model::delivery::SendOutcome;
 use crate::model::ids::random_hex;
@@ -66,9 +67,7 @@ impl<'a> Outgoing<'a> {
 impl Chat {
     pub async fn send_chunk(&self, SendChunk { conversation, payload, .. }: &SendChunk) -> SendOutcome {
         if *conversation != self.conversation() {
-            let message = "The reply is for a chat that is no longer the bound one.";
-            let fix = "Discard it, or restore `bluebubbles.chat_guid`.";
-            return SendOutcome::Refused(Problem::new("chat_changed", message, fix));
+            return Failure::chat_changed("bluebubbles.chat_guid").into();
         }
         self.send(Outgoing::of(payload)).await
     }

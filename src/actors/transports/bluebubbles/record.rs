@@ -4,12 +4,11 @@ use std::path::Path;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Deserializer};
-use serde_json::value::RawValue;
+use serde::Deserialize;
 
 use super::NAME;
 use crate::actors::store::SeenMessage;
+use crate::actors::transports::or_default;
 use crate::model::ids::MessageKey;
 use crate::model::message::{Attachment, Content, VOICE_NOTE};
 use crate::settings::transports::BlueBubblesSettings;
@@ -70,10 +69,6 @@ struct File {
     mime_type: String,
     #[serde(default, deserialize_with = "or_default")]
     uti: String,
-}
-
-fn or_default<'de, D: Deserializer<'de>, T: DeserializeOwned + Default>(field: D) -> Result<T, D::Error> {
-    Ok(serde_json::from_str(Box::<RawValue>::deserialize(field)?.get()).unwrap_or_default())
 }
 
 /// A message's words, or one of its files. Each is admitted alone, since they can come at different times.
@@ -220,6 +215,7 @@ mod tests {
             owner_handle: OWNER.into(),
             api_base: String::new(),
             poll_interval: Duration::ZERO,
+            unicode_styles: true,
         }
     }
 

@@ -35,6 +35,7 @@ pub const CAPABILITIES: Capabilities = Capabilities {
     has_receipts: true,
     is_metered: true,
     may_reorder: true,
+    ..Capabilities::BASIC
 };
 
 pub struct WhatsApp(Rc<Line>);
