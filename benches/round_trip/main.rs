@@ -3,10 +3,12 @@
 mod activity;
 mod contenders;
 mod context;
+mod desktop;
 mod hermes;
 mod mcp;
 mod report;
 mod slack;
+mod transports;
 
 use std::os::unix::process::CommandExt;
 use std::process::Command;
@@ -16,6 +18,7 @@ use contenders::{Bare, Contender, Interface, Ours};
 use hermes::Hermes;
 use report::{median, table};
 use testkit::codex;
+use testkit::sendblue::Sendblue;
 
 const WARM_UP_ROUNDS: usize = 5;
 const STARTS: usize = 15;
@@ -56,6 +59,8 @@ const SECTIONS: &[(&str, fn())] = &[
     ("activity", activity::run),
     ("memory", context::routing),
     ("helpers", context::side_by_side),
+    ("idle", transports::idle_memory),
+    ("desktop", desktop::section),
     ("mcp", mcp::section),
 ];
 
@@ -81,7 +86,11 @@ fn isolate() {
     }
     codex::binary();
     hermes::binary();
-    assert!(Command::new(codex::repository().join("scripts/require")).arg("ip").status().unwrap().success());
+    testkit::fetched("fetch-web-tools");
+    testkit::python::interpreter();
+    assert!(
+        Command::new(codex::repository().join("scripts/require")).args(["ip", "chromium"]).status().unwrap().success()
+    );
     let mut command = Command::new("unshare");
     command.args(["--map-root-user", "--net", "sh", "-c", r#"ip link set lo up && exec "$0" "$@""#]);
     let error =
@@ -93,6 +102,7 @@ fn everyone() -> Vec<Box<dyn Contender>> {
     let mut contenders: Vec<Box<dyn Contender>> = vec![Box::new(Bare::default())];
     contenders.extend(Interface::ALL.map(|interface| Box::new(Ours::new(interface)) as Box<dyn Contender>));
     contenders.extend([false, true].map(|webhook| Box::new(slack::ThroughSlack::new(webhook)) as Box<dyn Contender>));
+    contenders.push(Box::new(transports::Through::new("Bridge: Sendblue", Sendblue::default())));
     contenders.push(Box::new(Hermes::default()));
     contenders
 }
