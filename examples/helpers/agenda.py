@@ -31,7 +31,7 @@ def events(path: Path) -> Iterator[Event]:
     if path.stat().st_size > MAX_FILE_BYTES:
         sys.exit(f"{path.name} is over 32 MiB.")
     # A fold may fall inside a character, so lines are joined before they are decoded.
-    text = re.sub(rb"\r?\n[ \t]", b"", path.read_bytes()).decode("utf-8-sig")
+    text = re.sub(rb"[\r\n]+[ \t]", b"", path.read_bytes()).decode("utf-8-sig")
     if "END:VCALENDAR" not in text.upper():
         sys.exit(f"{path.name} is not a whole iCalendar file.")
     components: list[Event] = [{}]

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
 use super::document::Document;
-use super::layout::{IDENTITY, LAYERS, METADATA, Place, ROOT_MAP, is_event_log, layer_of};
+use super::layout::{IDENTITY, LAYERS, METADATA, Place, ROOT_MAP, is_event_log, layer_of, link_target};
 use super::walk;
 use crate::model::problem::Problem;
 use crate::render::excerpt;
@@ -86,7 +86,7 @@ impl Findings {
     fn check_links(&mut self, path: &str, document: &Document, present: &HashSet<String>) {
         let mut targets = HashSet::new();
         for link in &document.links {
-            let named = composed(link.split('#').next().unwrap_or_default().trim());
+            let named = link_target(path, &composed(link)).unwrap_or_default();
             let shown = excerpt(link);
             match [format!("{named}.md"), named].into_iter().find(|target| present.contains(target)) {
                 None => {

@@ -1,5 +1,7 @@
 //! What routing and checking need from one Markdown document.
 
+use std::collections::BTreeSet;
+
 use pulldown_cmark::{Event, HeadingLevel, LinkType, Options, Parser, Tag, TagEnd};
 
 use super::layout::Place;
@@ -54,20 +56,24 @@ impl Document {
         }
     }
 
-    /// The daily records that it names as its provenance.
+    /// The daily records that it names or links to, the latest first.
     pub fn sources(&self) -> Vec<String> {
-        let length = DAILY.len() + "2027-01-31.md".len();
-        let named = self.prose.match_indices(DAILY).filter_map(|(at, _)| self.prose.get(at..at + length));
-        let mut sources: Vec<&str> = named.filter(|path| Place::of(path).is_some()).collect();
-        sources.sort_unstable_by(|a, b| b.cmp(a));
-        sources.dedup();
-        sources.into_iter().take(MAX_SOURCES).map(str::to_owned).collect()
+        let days = self.links.iter().chain([&self.prose]).flat_map(|text| text.split(DAILY).skip(1));
+        let paths = days.filter_map(|rest| Some(format!("{DAILY}{}.md", rest.get(.."2027-01-31".len())?)));
+        let sources: BTreeSet<String> = paths.filter(|path| Place::of(path).is_some()).collect();
+        sources.into_iter().rev().take(MAX_SOURCES).collect()
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_link_to_a_daily_record_is_provenance_too() {
+        let document = Document::parse("05 daily/2026-07-14.md, 05 daily/soon, [[../../../05 daily/2026-07-15]]");
+        assert_eq!(document.sources(), ["05 daily/2026-07-15.md", "05 daily/2026-07-14.md"]);
+    }
 
     #[test]
     fn a_document_as_people_save_it_reads_the_same() {

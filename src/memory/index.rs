@@ -5,7 +5,7 @@ use std::fs::{self, Metadata};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rusqlite::{Connection, ErrorCode, OptionalExtension, Result, TransactionBehavior};
 use serde::Serialize;
@@ -26,7 +26,7 @@ const SCHEMA: &str = "
     CREATE VIRTUAL TABLE IF NOT EXISTS words USING
         fts5(name, ancestors, prose, content = '', contentless_delete = 1, tokenize = 'porter ascii');";
 /// A first indexing that runs into a helper's time limit keeps what it has done.
-const DOCUMENTS_PER_COMMIT: usize = 500;
+const COMMIT_EVERY: Duration = Duration::from_millis(250);
 const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
 /// Ranking takes time for each phrase, and the rarest ones decide it.
 const MAX_PHRASES: usize = 32;
@@ -97,34 +97,37 @@ impl Index {
 
     /// Brings the index in line with the documents that the forest holds now.
     pub fn follow(&mut self, root: &Path, documents: &[(String, Option<i64>)]) -> Result<()> {
-        let mut outdated: HashMap<&str, Option<i64>> =
-            documents.iter().map(|(path, stamp)| (path.as_str(), *stamp)).collect();
-        let mut removed = Vec::new();
-        let mut statement = self.0.prepare("SELECT path, stamp FROM documents")?;
-        let mut rows = statement.query([])?;
-        while let Some(row) = rows.next()? {
-            let (path, indexed): (&str, Option<i64>) = (row.get_ref(0)?.as_str()?, row.get(1)?);
-            match outdated.get(path) {
-                None => removed.push(path.to_owned()),
-                Some(stamp) if stamp.is_some() && *stamp == indexed => drop(outdated.remove(path)),
-                Some(_) => {}
-            }
-        }
-        drop(rows);
-        drop(statement);
-
-        let removals = removed.iter().map(|path| (path.as_str(), None));
-        let changes: Vec<_> = removals.chain(outdated.into_iter().map(|(path, stamp)| (path, Some(stamp)))).collect();
-        for batch in changes.chunks(DOCUMENTS_PER_COMMIT) {
+        let mut wanted = documents.iter().map(|(path, stamp)| (path.as_str(), *stamp)).collect();
+        let mut outdated = self.compare(&mut wanted)?;
+        let mut wanted = wanted.into_iter().peekable();
+        while wanted.peek().is_some() || !outdated.is_empty() {
             let transaction = self.0.transaction_with_behavior(TransactionBehavior::Immediate)?;
             // FTS5 flushes at each deletion that follows an insertion, so deletions go first.
-            batch.iter().try_for_each(|(path, _)| remove(&transaction, path))?;
-            for (path, stamp) in batch.iter().filter_map(|(path, stamp)| Some((path, (*stamp)?))) {
+            outdated.drain(..).try_for_each(|path| remove(&transaction, &path))?;
+            let began = Instant::now();
+            while let Some((path, stamp)) = wanted.next_if(|_| began.elapsed() < COMMIT_EVERY) {
+                // Another search may have added it since the comparison.
+                remove(&transaction, path)?;
                 add(&transaction, root, path, stamp)?;
             }
             transaction.commit()?;
         }
         Ok(())
+    }
+
+    /// Takes what is already indexed out of `wanted`, and returns the paths whose entries are outdated.
+    fn compare(&self, wanted: &mut HashMap<&str, Option<i64>>) -> Result<Vec<String>> {
+        let mut statement = self.0.prepare("SELECT path, stamp FROM documents")?;
+        let (mut rows, mut outdated) = (statement.query([])?, Vec::new());
+        while let Some(row) = rows.next()? {
+            let (path, indexed): (&str, Option<i64>) = (row.get_ref(0)?.as_str()?, row.get(1)?);
+            if indexed.is_some() && wanted.get(path) == Some(&indexed) {
+                wanted.remove(path);
+            } else {
+                outdated.push(path.to_owned());
+            }
+        }
+        Ok(outdated)
     }
 
     pub fn search(&self, words: &[String], limit: usize) -> Result<Vec<Hit>> {
@@ -173,8 +176,9 @@ fn phrases_for(word: &str) -> impl Iterator<Item = String> {
 }
 
 fn remove(connection: &Connection, path: &str) -> Result<()> {
-    let mut statement = connection.prepare_cached("DELETE FROM documents WHERE path = ? RETURNING id")?;
+    let mut statement = connection.prepare_cached("SELECT id FROM documents WHERE path = ?")?;
     if let Some(id) = statement.query_one([path], |row| row.get::<_, i64>(0)).optional()? {
+        connection.prepare_cached("DELETE FROM documents WHERE id = ?")?.execute([id])?;
         connection.prepare_cached("DELETE FROM words WHERE rowid = ?")?.execute([id])?;
     }
     Ok(())

@@ -26,6 +26,22 @@ pub fn is_event_log(path: &str) -> bool {
     path.strip_prefix("06 istm/").is_some_and(|name| name.ends_with(".jsonl") && is_name(name))
 }
 
+/// The path that a link in the document `from` names. It starts at the root if it starts with a
+/// layer, and otherwise beside the document. `None` if it leaves the forest.
+pub fn link_target(from: &str, link: &str) -> Option<String> {
+    let link = link.split('#').next()?.trim();
+    let mut names: Vec<&str> = if layer_of(link).is_some() { Vec::new() } else { from.split('/').collect() };
+    names.pop();
+    for name in link.split('/').filter(|name| *name != ".") {
+        if name == ".." {
+            names.pop()?;
+        } else {
+            names.push(name);
+        }
+    }
+    Some(names.join("/"))
+}
+
 /// Editors and file managers start the names of their own files with a dot.
 fn is_name(name: &str) -> bool {
     !name.is_empty() && !name.starts_with('.') && !name.contains(|c: char| c.is_control() || c == '\\' || c == '/')
@@ -69,14 +85,17 @@ impl<'a> Place<'a> {
     /// The fields by which other Memory Forest tools know a route.
     pub fn route(&self, path: &str) -> Value {
         let layer = &LAYERS[self.layer]["00 ".len()..];
-        let key = [vec![layer], self.names()].concat().join("/");
+        let leaf = path.rsplit('/').next().and_then(|name| name.strip_suffix(".md"));
+        // The root map and a branch are already named by what comes before.
+        let last = leaf.filter(|_| path != ROOT_MAP && leaf != self.branch);
+        let key: Vec<&str> = [Some(layer), self.tree, self.branch, last].into_iter().flatten().collect();
         json!({
             "path": path,
-            "route_key": key,
-            "layer": { "name": layer, "number": self.layer },
+            "route_key": key.join("/"),
+            "layer": { "directory": LAYERS[self.layer], "name": layer, "number": self.layer },
             "domain": self.tree,
             "branch": self.branch,
-            "leaf": self.leaf,
+            "leaf": leaf,
         })
     }
 }
@@ -103,6 +122,20 @@ mod tests {
             "06 istm/events.md",
         ] {
             assert_eq!(Place::of(stray), None, "{stray}");
+        }
+    }
+
+    #[test]
+    fn each_layer_has_the_route_key_that_other_tools_give_it() {
+        for (path, key, leaf) in [
+            ("00 life_archive/home/flat.md", "life_archive/home/flat", "flat"),
+            (ROOT_MAP, "xltm", "XLTM"),
+            ("02 ltm/home_LTM.md", "ltm/home/home_LTM", "home_LTM"),
+            ("03 mtm/home/garden.md", "mtm/home/garden", "garden"),
+            ("05 daily/2027-01-31.md", "daily/2027-01-31", "2027-01-31"),
+        ] {
+            let route = Place::of(path).unwrap().route(path);
+            assert_eq!([&route["route_key"], &route["leaf"]], [key, leaf]);
         }
     }
 

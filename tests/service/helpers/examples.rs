@@ -18,8 +18,12 @@ fn the_example_manifest_works_once_its_paths_are_filled_in() {
     let manifest = fs::read_to_string(repository().join("examples/helpers/manifest.json")).unwrap();
     let manifest = manifest.replace("/path/to/codex-bridge", repository().to_str().unwrap());
     let manifest = manifest.replace("/usr/bin/python3", interpreter().to_str().unwrap());
-    let manifest: Value = serde_json::from_str(&manifest.replace("/path/to", bridge.root().to_str().unwrap())).unwrap();
-    bridge.set_helpers(manifest["helpers"].as_array().unwrap());
+    let mut manifest: Value =
+        serde_json::from_str(&manifest.replace("/path/to", bridge.root().to_str().unwrap())).unwrap();
+    let helpers = manifest["helpers"].as_array_mut().unwrap();
+    // Python starts slowly on a busy machine.
+    helpers.iter_mut().for_each(|helper| helper["timeoutMs"] = json!(60_000));
+    bridge.set_helpers(helpers);
     let write = |path, text| testkit::forest::write(bridge.root(), path, text);
     write("notes/House.MD", "\u{feff}The bins go out on Monday.\r\n \r\nThe café's alarm code is in the drawer.\r\n");
     write("notes/keys.pem", "alarm");

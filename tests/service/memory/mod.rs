@@ -58,11 +58,12 @@ fn check_names_each_broken_parent_link_and_mode() {
         "05 daily/2027-01-01.md",
         "[[06 istm/events.jsonl]] [[04 stm/cooking/recipes/cre\u{300}me-brûlée#x|y]]",
     );
+    write(&root, "03 mtm/home/shed.md", "[[../../02 ltm/home_LTM.md]]");
     assert_eq!(findings(&bridge), [""; 0]);
     write(&root, ".DS_Store", "");
     assert!(bridge.cli_ok(&["memory", "check"]).contains("warning: .DS_Store has no place"));
 
-    write(&root, "03 mtm/home/attic.md", "[[02 ltm/home_LTM]] [[03 mtm/home/garden]] [[../../outside]]");
+    write(&root, "03 mtm/home/attic.md", "[[02 ltm/home_LTM]] [[03 mtm/home/garden]] [[../../../02 ltm/home_LTM]]");
     write(&root, "03 mtm/home/cellar.md", "`[[02 ltm/home_LTM]]`");
     write(&root, "04 stm/home/roof/tiles.md", "");
     fs::write(root.join("05 daily/2026-12-06.md"), b"\xff\xfeh\0").unwrap();
@@ -88,7 +89,7 @@ fn one_setting_gives_each_turn_routes_and_no_body() {
     let (mut bridge, root) = planted();
     bridge.add_settings("[memory]\n");
     // A first indexing on a busy machine could outlast the helper's time.
-    bridge.cli_ok(&["helpers", "test", "memory"]);
+    bridge.cli_ok(&["memory", "route", "--query", ""]);
     bridge.start();
     bridge.ask("No hot water, and the boiler says F22");
     let request = bridge.model.request(1);

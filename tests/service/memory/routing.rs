@@ -66,7 +66,8 @@ fn a_route_has_its_parents_and_provenance_and_nothing_of_the_body() {
     assert_eq!(result.remove("sha256").unwrap().as_str().unwrap().len(), 64);
     let expected = json!({
         "route": {
-            "path": path, "route_key": "stm/home/garden/tomatoes", "layer": { "name": "stm", "number": 4 },
+            "path": path, "route_key": "stm/home/garden/tomatoes",
+            "layer": { "directory": "04 stm", "name": "stm", "number": 4 },
             "domain": "home", "branch": "garden", "leaf": "tomatoes",
         },
         "title": "Tomatoes",
@@ -108,6 +109,15 @@ fn edits_are_followed_at_once_and_a_damaged_index_is_rebuilt() {
     fs::remove_dir_all(bridge.home().join("state")).unwrap();
     assert_eq!(paths(&bridge, "numbat"), [renamed]);
     assert!(!bridge.home().join("state").exists());
+}
+
+#[test]
+fn searches_that_build_the_index_together_agree() {
+    let (bridge, _) = planted();
+    let answers = std::thread::scope(|scope| {
+        [(); 4].map(|()| scope.spawn(|| paths(&bridge, "Vaillant"))).map(|search| search.join().unwrap())
+    });
+    assert_eq!(answers, [["04 stm/home/maintenance/boiler.md"]; 4]);
 }
 
 #[test]
