@@ -75,6 +75,11 @@ impl Health {
         Self { name, record: Arc::default(), secrets: secrets.clone(), fatal: fatal.clone() }
     }
 
+    /// For an actor that is started later.
+    pub fn another(&self, name: &'static str) -> Self {
+        Self::new(name, &self.secrets, &self.fatal)
+    }
+
     fn record(&self) -> MutexGuard<'_, Record> {
         self.record.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -138,7 +143,7 @@ impl Health {
         earlier as u32
     }
 
-    fn snapshot(&self, responds: bool) -> Snapshot {
+    pub(super) fn snapshot(&self, responds: bool) -> Snapshot {
         let record = self.record();
         let stuck = (!responds).then(|| {
             let message = format!("It did not answer within {PING_DEADLINE:?}.");

@@ -1,6 +1,7 @@
 //! The service's actors. Rows in the store are the work; most messages only say "look again".
 
 pub mod activity;
+pub mod board;
 pub mod health;
 pub mod helpers;
 pub mod inbox;

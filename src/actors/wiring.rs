@@ -5,18 +5,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use actix::{Addr, AsyncContext, Context, Recipient};
-use futures_util::future::join_all;
 use tokio::sync::Notify;
 
 use super::Drain;
 use super::activity::Activity;
+use super::board::{Board, SESSIONS};
 use super::health::{Health, Monitored};
 use super::helpers::{self, Helpers};
-use super::inbox::Inbox;
+use super::inbox::{Controls, Inbox};
 use super::media::{Media, MediaParts};
 use super::outbox::{Outbox, OutboxParts};
 use super::review::Review;
-use super::session::{Session, SessionParts};
+use super::session::{Roster, SessionParts, Sessions, Survey};
 use super::store::{self, Store};
 use super::supervision::supervise;
 use super::transports::bluebubbles::BlueBubbles;
@@ -39,14 +39,14 @@ pub struct Addresses {
     pub activity: Addr<Activity>,
     pub transports: Vec<TransportLink>,
     pub bluebubbles: Option<Addr<BlueBubbles>>,
-    /// In the order in which a message travels.
-    pub monitored: Vec<Monitored>,
+    pub board: Board,
 }
 
 pub struct Service {
     pub addresses: Addresses,
     drain_order: Vec<Recipient<Drain>>,
     fatal: Arc<Notify>,
+    restart: Arc<Notify>,
 }
 
 impl Service {
@@ -63,10 +63,11 @@ impl Service {
 
         let store_health = health("store");
         let store = Store::start(store::open(&home.database())?, mode, secrets.clone(), store_health.clone());
-        store.transact(|db| db.hold_unconfirmed()).await?;
+        let uses_app = settings.codex.app.is_some();
+        store.transact(move |db| db.begin_run(uses_app)).await?;
 
         // All addresses come first, because the actors form a ring.
-        let (inbox_context, session_context) = (Context::<Inbox>::new(), Context::<Session>::new());
+        let (inbox_context, session_context) = (Context::<Inbox>::new(), Context::<Sessions>::new());
         let (review_context, outbox_context) = (Context::<Review>::new(), Context::<Outbox>::new());
         let media_context = Context::<Media>::new();
         let media = media_context.address();
@@ -89,7 +90,7 @@ impl Service {
         monitored.extend([
             Monitored { health: health("inbox"), mailbox: inbox.clone().recipient() },
             Monitored { health: health("media"), mailbox: media.clone().recipient() },
-            Monitored { health: health("session"), mailbox: session.clone().recipient() },
+            Monitored { health: health(SESSIONS), mailbox: session.clone().recipient() },
             Monitored { health: health("review"), mailbox: review.clone().recipient() },
             Monitored { health: health("outbox"), mailbox: outbox.clone().recipient() },
             Monitored { health: store_health, mailbox: store.address().recipient() },
@@ -99,6 +100,10 @@ impl Service {
             unreachable!("six were just added")
         };
 
+        let activity_health = health("activity");
+        let activity = Activity::launch(secrets, Some(store.clone()), activity_health.clone());
+        monitored.push(Monitored { health: activity_health, mailbox: activity.clone().recipient() });
+
         let session_parts = SessionParts {
             backend: codex::backend(home, &settings.codex, secrets),
             store: store.clone(),
@@ -107,19 +112,32 @@ impl Service {
             helpers: gather,
             authority_folder: home.authority(),
             identifiers_in_prompt: settings.bridge.identifiers_in_prompt,
-            when_busy: settings.codex.when_busy,
-            stall_timeout: settings.codex.stall_timeout,
+            settings: settings.codex.clone(),
             secrets: secrets.clone(),
-            health: session_health.clone(),
         };
-        supervise(session_context, Session::new(session_parts), session_health.clone());
+        let (roster, restart) = (Roster::default(), Arc::new(Notify::new()));
+        let board = Board { fixed: monitored, sessions: roster.clone() };
+        let sessions = Sessions {
+            parts: Rc::new(session_parts),
+            roster,
+            health: session_health.clone(),
+            restart: restart.clone(),
+            draining: false,
+        };
+        supervise(session_context, sessions, session_health.clone());
 
+        let controls = Controls {
+            home: home.clone(),
+            codex: settings.codex.clone(),
+            max_age: settings.bridge.max_age,
+            board: board.clone(),
+        };
         let inbox_actor = Inbox {
             store: store.clone(),
             peers: vec![session.clone().recipient(), media.clone().recipient(), review.clone().recipient()],
-            max_age: settings.bridge.max_age,
+            controls: Arc::new(controls),
+            audit: settings.audit,
             health: inbox_health.clone(),
-            all_health: all_health.clone(),
             draining: false,
         };
         supervise(inbox_context, inbox_actor, inbox_health.clone());
@@ -148,10 +166,6 @@ impl Service {
         };
         supervise(review_context, review_actor, review_health.clone());
 
-        let activity_health = health("activity");
-        let activity = Activity::launch(secrets, Some(store.clone()), activity_health.clone());
-        monitored.push(Monitored { health: activity_health, mailbox: activity.clone().recipient() });
-
         let outbox_parts = OutboxParts {
             store,
             transports: transports.clone(),
@@ -161,18 +175,26 @@ impl Service {
         };
         supervise(outbox_context, Outbox::new(outbox_parts), outbox_health.clone());
 
+        // The first health report has to include the shared session.
+        session.send(Survey).await?;
+
         let mut drain_order: Vec<Recipient<Drain>> = transports.iter().map(|link| link.drain.clone()).collect();
         drain_order.extend([inbox.clone().recipient(), session.recipient(), outbox.recipient()]);
         Ok(Self {
-            addresses: Addresses { mode, inbox, review, activity, transports, bluebubbles, monitored },
+            addresses: Addresses { mode, inbox, review, activity, transports, bluebubbles, board },
             drain_order,
             fatal,
+            restart,
         })
     }
 
     /// Resolves when an actor keeps panicking, so that a service manager can start afresh.
     pub async fn gave_up(&self) {
         self.fatal.notified().await;
+    }
+
+    pub async fn asked_to_restart(&self) {
+        self.restart.notified().await;
     }
 
     /// Stops admitting, settles or records the running turn, then sends what is due.
@@ -183,6 +205,6 @@ impl Service {
             }
         }
         // The store answers in order, so its answer shows that every earlier write is done.
-        join_all(self.addresses.monitored.iter().map(Monitored::check)).await;
+        self.addresses.board.check(None).await;
     }
 }

@@ -5,8 +5,8 @@ use serde_json::json;
 use super::Outcome;
 use super::client::{Client, identifier};
 use super::output::{Output, indented};
-use crate::model::approval::{Approval, Decision};
-use crate::render::notices;
+use crate::model::approval::Approval;
+use crate::render::requests;
 use crate::settings::Home;
 
 #[derive(clap::Args)]
@@ -23,8 +23,19 @@ enum Action {
     Approve {
         #[arg(value_parser = identifier)]
         code: String,
+        /// Also allow the like of it for the rest of the session
+        #[arg(long)]
+        session: bool,
     },
-    /// Refuse one request; the turn goes on
+    /// Answer a question
+    Answer {
+        #[arg(value_parser = identifier)]
+        code: String,
+        /// One argument for each thing that it asks
+        #[arg(required = true, allow_hyphen_values = true)]
+        answers: Vec<String>,
+    },
+    /// Refuse one request or skip a question; the turn goes on
     Deny {
         #[arg(value_parser = identifier)]
         code: String,
@@ -34,25 +45,27 @@ enum Action {
 impl Args {
     pub async fn run(self, home: &Home, output: Output) -> Outcome {
         let client = Client::connect(home)?;
-        let (path, decision) = match self.action.unwrap_or(Action::List) {
-            Action::Approve { code } => (format!("/approvals/{code}/approve"), Decision::Approve),
-            Action::Deny { code } => (format!("/approvals/{code}/deny"), Decision::Deny),
+        let (code, verb, body) = match self.action.unwrap_or(Action::List) {
+            Action::Approve { code, session: false } => (code, "approve", json!({})),
+            Action::Approve { code, session: true } => (code, "approve-for-session", json!({})),
+            Action::Answer { code, answers } => (code, "answer", json!({ "text": answers.join("\n") })),
+            Action::Deny { code } => (code, "deny", json!({})),
             Action::List => {
-                let texts = ["No request is waiting.", "Answer with: codex-bridge approvals approve|deny CODE"];
+                let texts = ["No request is waiting.", "Answer with: codex-bridge approvals approve|deny|answer CODE"];
                 output.list((&client.get("/approvals").await?, "approvals"), describe, texts)?;
                 return Ok(ExitCode::SUCCESS);
             }
         };
-        output.show(&client.post(&path, &json!({})).await?, |approval: &Approval| {
-            notices::decided(&approval.code, decision)
-        })?;
+        output.show(&client.post(&format!("/approvals/{code}/{verb}"), &body).await?, requests::closed)?;
         Ok(ExitCode::SUCCESS)
     }
 }
 
 pub fn describe(Approval { code, request, .. }: &Approval) -> String {
-    let mut lines = vec![format!("{code}  Codex asks to {}:", notices::wish(request.kind)), indented(&request.subject)];
-    lines
-        .extend(notices::circumstances(request).map(|(label, value)| format!("{label}: {}", value.replace('\n', " "))));
+    let mut lines = vec![format!("{code}  {}:", requests::heading(request.kind)), indented(&request.subject)];
+    lines.extend(request.fields.iter().map(|field| indented(&requests::field_lines(field).join("\n"))));
+    lines.extend(
+        requests::circumstances(request).map(|(label, value)| format!("{label}: {}", value.replace('\n', " "))),
+    );
     lines.join("\n")
 }

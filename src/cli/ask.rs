@@ -30,8 +30,13 @@ impl Args {
             }
             for approval in waiting.iter().filter(|approval| !shown.contains(&approval.code.0)) {
                 let code = &approval.code;
+                let how = if approval.request.fields.is_empty() {
+                    format!("approve {code}")
+                } else {
+                    format!("answer {code} TEXT")
+                };
                 note(&format!(
-                    "{}\nIn another terminal: codex-bridge approvals approve {code} (or deny)\n",
+                    "{}\nIn another terminal: codex-bridge approvals {how} (or deny)\n",
                     approvals::describe(approval)
                 ));
             }

@@ -3,6 +3,7 @@
 mod api;
 mod approvals;
 mod ask;
+mod audit;
 mod authority;
 mod client;
 mod helpers;
@@ -53,8 +54,10 @@ enum Command {
     Pending(pending::Args),
     /// List or retry the messages that were not answered
     Inbox(inbox::Args),
-    /// List or answer Codex's requests for approval
+    /// List or answer Codex's approvals and questions
     Approvals(approvals::Args),
+    /// Show the latest messages, commands, approvals, decisions and deliveries
+    Audit(audit::Args),
     /// Write or check the seven authority files
     Authority(authority::Args),
     /// Try a context helper
@@ -95,6 +98,7 @@ impl Command {
             Self::Pending(args) => args.run(&home, output).await,
             Self::Inbox(args) => args.run(&home, output).await,
             Self::Approvals(args) => args.run(&home, output).await,
+            Self::Audit(args) => args.run(&home, output).await,
             Self::Authority(args) => args.run(&home, output),
             Self::Helpers(args) => args.run(&home, output).await,
             Self::Memory(args) => args.run(&home, output),

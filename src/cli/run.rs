@@ -1,7 +1,9 @@
 use std::io::{self, Write};
 use std::net::{Ipv4Addr, TcpListener};
-use std::process::ExitCode;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitCode};
 
+use futures_util::FutureExt;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::Outcome;
@@ -15,6 +17,8 @@ use crate::settings::{Home, Secrets, Settings};
 pub async fn run(home: &Home) -> Outcome {
     let settings = Settings::load(home)?;
     let instance = home.claim()?;
+    // Asked now, because an upgrade may replace the file.
+    let program = std::env::current_exe().map_err(cannot_start)?;
     let secrets = settings.secrets(&instance);
     start_logging(secrets.clone());
 
@@ -31,14 +35,21 @@ pub async fn run(home: &Home) -> Outcome {
         log::info!("replies to chats wait for `codex-bridge pending send`");
     }
 
-    let outcome = tokio::select! {
-        () = signals.stop_asked() => Ok(ExitCode::SUCCESS),
+    let mut stop_asked = std::pin::pin!(signals.stop_asked());
+    let must_restart = tokio::select! {
+        () = &mut stop_asked => Ok(false),
+        () = service.asked_to_restart() => Ok(true),
         () = service.gave_up() => Err(gave_up()),
     };
     log::info!("stopping");
     service.stop().await;
     server_handle.stop(true).await;
-    outcome
+    // A signal that came during the stop outranks the restart.
+    if must_restart? && stop_asked.now_or_never().is_none() {
+        // The process keeps its id, so a service manager sees no exit.
+        return Err(cannot_start(Command::new(program).args(std::env::args_os().skip(1)).exec()));
+    }
+    Ok(ExitCode::SUCCESS)
 }
 
 /// The listener and its port, which the system chooses if `port` is 0.

@@ -4,11 +4,16 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use jiff::Timestamp;
 use rusqlite::{Connection, OpenFlags, Row};
 use serde_json::Value;
 
+use super::rollout::transcript::owners_words;
 use crate::model::ids::ThreadId;
 use crate::model::problem::Problem;
+use crate::model::session::ListedThread;
+use crate::render::excerpt;
+use crate::settings::Secrets;
 
 const BUSY_PATIENCE: Duration = Duration::from_millis(250);
 /// The first that the catalog has. A rename moves the later ones too.
@@ -19,30 +24,50 @@ pub struct Listed {
     pub rollout: PathBuf,
     /// Its name or else its first prompt, which may hold more than the owner typed.
     pub title: String,
+    cwd: PathBuf,
+    used_at: Timestamp,
 }
 
 /// Of the threads that a person holds in exactly `project`, the one whose turn began last.
 pub fn latest_in(codex_home: &Path, project: &str) -> Result<Option<Listed>, Problem> {
+    Ok(read(codex_home, Some(project), 1)?.pop())
+}
+
+/// The threads that a person holds, latest first, with titles fit for a chat.
+pub fn recent(codex_home: &Path, limit: usize, secrets: &Secrets) -> Result<Vec<ListedThread>, Problem> {
+    let for_chat = |Listed { id, title, cwd, used_at, .. }| ListedThread {
+        id,
+        title: excerpt(&secrets.mask(&owners_words(&title))),
+        cwd,
+        used_at,
+    };
+    Ok(read(codex_home, None, limit)?.into_iter().map(for_chat).collect())
+}
+
+fn read(codex_home: &Path, project: Option<&str>, limit: usize) -> Result<Vec<Listed>, Problem> {
     let file = newest_file(codex_home).ok_or_else(|| {
         let fix = "Start a session in Codex, or set CODEX_HOME to the folder that it uses.";
         Problem::new("catalog_missing", "Codex has no catalog of sessions yet.", fix)
     })?;
-    query(&file, codex_home, project).map_err(|error| {
+    query(&file, codex_home, project, limit).map_err(|error| {
         let fix = "If this lasts, this version of Codex stores its sessions in a way that the bridge does not know.";
         Problem::new("catalog_unreadable", format!("Codex's catalog cannot be read: {error}."), fix)
     })
 }
 
-fn query(file: &Path, codex_home: &Path, project: &str) -> rusqlite::Result<Option<Listed>> {
+fn query(file: &Path, codex_home: &Path, project: Option<&str>, limit: usize) -> rusqlite::Result<Vec<Listed>> {
     let catalog = open(file)?;
     let has = |column| catalog.column_exists(None, "threads", column).unwrap_or(false);
     let recency = RECENCY_COLUMNS.into_iter().find(|column| has(*column)).unwrap_or(RECENCY_COLUMNS[0]);
+    let place = if project.is_some() { "AND cwd = ?" } else { "" };
     let mut statement = catalog.prepare(&format!(
-        r#"SELECT * FROM threads WHERE archived = 0 AND cwd = ?
+        r#"SELECT * FROM threads WHERE archived = 0 {place}
            AND (source IN ('cli', 'vscode') OR source LIKE '{{"custom"%') ORDER BY {recency} DESC, id DESC"#
     ))?;
-    let mut rows = statement.query([project])?;
-    while let Some(row) = rows.next()? {
+    let (mut rows, mut found) = (statement.query(rusqlite::params_from_iter(project))?, Vec::new());
+    while found.len() < limit
+        && let Some(row) = rows.next()?
+    {
         let is_internal = text(row, "thread_source").is_some_and(|source| source == "subagent");
         if is_internal || text(row, "attached_thread_parent_id").is_some() {
             continue;
@@ -50,9 +75,15 @@ fn query(file: &Path, codex_home: &Path, project: &str) -> rusqlite::Result<Opti
         let id = ThreadId(row.get("id")?);
         let name = if has("name") { text(row, "name") } else { indexed_name(codex_home, &id) };
         let title = name.or_else(|| text(row, "title")).unwrap_or_default();
-        return Ok(Some(Listed { id, rollout: codex_home.join(row.get::<_, String>("rollout_path")?), title }));
+        let milliseconds = row
+            .get::<_, Option<i64>>(recency)?
+            .unwrap_or(0)
+            .saturating_mul(if recency.ends_with("_ms") { 1 } else { 1000 });
+        let (used_at, cwd) =
+            (Timestamp::from_millisecond(milliseconds).unwrap_or_default(), row.get::<_, String>("cwd")?.into());
+        found.push(Listed { id, rollout: codex_home.join(row.get::<_, String>("rollout_path")?), title, cwd, used_at });
     }
-    Ok(None)
+    Ok(found)
 }
 
 /// Columns come and go between versions.

@@ -1,11 +1,10 @@
 use actix_web::http::StatusCode;
 use actix_web::{HttpResponse, web};
-use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::actors::Addresses;
-use crate::actors::health::{Monitored, Snapshot};
+use crate::actors::health::Snapshot;
 use crate::model::problem::Problem;
 use crate::model::reply::Mode;
 
@@ -28,7 +27,7 @@ pub fn routes(routes: &mut web::ServiceConfig) {
 }
 
 async fn details(service: web::Data<Addresses>) -> Details {
-    let actors = join_all(service.monitored.iter().map(Monitored::check)).await;
+    let actors = service.board.check(None).await;
     Details {
         ok: actors.iter().all(|actor| actor.healthy),
         version: env!("CARGO_PKG_VERSION").to_owned(),
@@ -47,8 +46,8 @@ async fn ready(service: web::Data<Addresses>) -> HttpResponse {
 }
 
 async fn actor(service: web::Data<Addresses>, name: web::Path<String>) -> Result<web::Json<Snapshot>, Problem> {
-    let found = service.monitored.iter().find(|actor| actor.health.name == *name);
-    let actor =
-        found.ok_or_else(|| Problem::new("not_found", "There is no such actor.", "/health/details lists them."))?;
-    Ok(web::Json(actor.check().await))
+    let found = service.board.check(Some(&name)).await.pop();
+    found
+        .map(web::Json)
+        .ok_or_else(|| Problem::new("not_found", "There is no such actor.", "/health/details lists them."))
 }

@@ -12,9 +12,9 @@ use serde_json::json;
 use super::error;
 use super::guard::read_body;
 use crate::actors::Addresses;
-use crate::actors::inbox::{Ask, AwaitAnswer, Decide, Dismiss, ListApprovals, ListAttention, Retry};
+use crate::actors::inbox::{Ask, AwaitAnswer, Dismiss, ListApprovals, ListAttention, Respond, Retry};
 use crate::actors::review::{Confirm, Discard, Edit, ListPending, Relay};
-use crate::actors::store::ReplyChoice;
+use crate::actors::store::{AuditPage, ReplyChoice, Response};
 use crate::model::approval::Decision;
 use crate::model::ids::{ApprovalCode, MessageKey, ReplyId};
 use crate::model::message::MessageState;
@@ -43,7 +43,13 @@ pub fn routes(routes: &mut web::ServiceConfig) {
         .service(
             web::resource("/approvals/{code}/approve").post(|service, code| decide(service, code, Decision::Approve)),
         )
-        .service(web::resource("/approvals/{code}/deny").post(|service, code| decide(service, code, Decision::Deny)));
+        .service(
+            web::resource("/approvals/{code}/approve-for-session")
+                .post(|service, code| decide(service, code, Decision::ApproveForSession)),
+        )
+        .service(web::resource("/approvals/{code}/deny").post(|service, code| decide(service, code, Decision::Deny)))
+        .service(web::resource("/approvals/{code}/answer").post(answer))
+        .service(web::resource("/audit").get(audit));
 }
 
 /// Reads the body as JSON whatever its stated type, since `curl -d` states another.
@@ -127,12 +133,13 @@ async fn send(service: Service, id: Path<String>, payload: Payload) -> Outcome {
     Ok(ok(service.review.send(Confirm(choice)).await??))
 }
 
+#[derive(Deserialize)]
+struct Text {
+    text: String,
+}
+
 async fn edit(service: Service, id: Path<String>, payload: Payload) -> Outcome {
-    #[derive(Deserialize)]
-    struct Replacement {
-        text: String,
-    }
-    let Replacement { text } = json_body(payload, r#"{"text":"The new text"}"#).await?;
+    let Text { text } = json_body(payload, r#"{"text":"The new text"}"#).await?;
     Ok(ok(service.review.send(Edit(reply_id(&id)?, text)).await??))
 }
 
@@ -158,7 +165,16 @@ async fn list_approvals(service: Service) -> Outcome {
 }
 
 async fn decide(service: Service, code: Path<String>, decision: Decision) -> Outcome {
-    Ok(ok(service.inbox.send(Decide(ApprovalCode::typed(&code), decision)).await??))
+    Ok(ok(service.inbox.send(Respond(ApprovalCode::typed(&code), Response::Decision(decision))).await??))
+}
+
+async fn answer(service: Service, code: Path<String>, payload: Payload) -> Outcome {
+    let Text { text } = json_body(payload, r#"{"text":"The answer"}"#).await?;
+    Ok(ok(service.inbox.send(Respond(ApprovalCode::typed(&code), Response::Typed(text))).await??))
+}
+
+async fn audit(service: Service, Query(page): Query<AuditPage>) -> Outcome {
+    Ok(ok(json!({ "audit": service.inbox.send(page).await?? })))
 }
 
 async fn set_relay(service: Service, payload: Payload) -> Outcome {

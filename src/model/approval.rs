@@ -1,15 +1,28 @@
-//! Something that Codex may do only if the owner says so.
+//! Something that Codex may do only if the owner says so, or a question that it puts to them.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::ids::ApprovalCode;
+use super::ids::{ApprovalCode, SessionId};
 use super::message::Conversation;
+use super::question::Field;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Decision {
     Approve,
+    /// Also the like of it, until the thread's Codex process ends.
+    ApproveForSession,
     Deny,
+}
+
+/// How the owner closed a request.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Decided(Decision),
+    /// The values of a question's fields.
+    Answered(serde_json::Map<String, serde_json::Value>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,6 +32,7 @@ pub enum ApprovalKind {
     Patch,
     Permissions,
     McpTool,
+    Question,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -28,6 +42,10 @@ pub struct ApprovalRequest {
     pub subject: String,
     pub cwd: Option<String>,
     pub reason: Option<String>,
+    /// Whether [`Decision::ApproveForSession`] is offered.
+    pub can_last: bool,
+    /// What a question asks for. One without fields takes a yes or a no.
+    pub fields: Vec<Field>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,15 +54,17 @@ pub enum ApprovalState {
     Waiting,
     Approved,
     Denied,
-    /// Its turn or its Codex process ended first.
+    Answered,
+    /// Its turn or its Codex process ended first, or it was settled at the desk.
     Expired,
 }
 
-impl From<Decision> for ApprovalState {
-    fn from(decision: Decision) -> Self {
-        match decision {
-            Decision::Approve => Self::Approved,
-            Decision::Deny => Self::Denied,
+impl From<&Verdict> for ApprovalState {
+    fn from(verdict: &Verdict) -> Self {
+        match verdict {
+            Verdict::Decided(Decision::Deny) => Self::Denied,
+            Verdict::Decided(_) => Self::Approved,
+            Verdict::Answered(_) => Self::Answered,
         }
     }
 }
@@ -53,6 +73,8 @@ impl From<Decision> for ApprovalState {
 pub struct Approval {
     pub code: ApprovalCode,
     pub state: ApprovalState,
+    pub verdict: Option<Verdict>,
+    pub session: SessionId,
     #[serde(flatten)]
     pub request: ApprovalRequest,
     pub conversation: Conversation,

@@ -1,17 +1,38 @@
-//! The chat commands: one table for parsing and for `/help`.
+//! The chat commands: one table for parsing, `/help`, the chat apps' menus and the manual.
 
 use super::approval::Decision;
 use super::ids::ApprovalCode;
 
-#[derive(Clone, Debug, PartialEq)]
+/// Text is as it was typed where it can be a prompt or a title, and otherwise in lower case.
+#[derive(Clone, Debug, PartialEq, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Command {
-    Help,
-    Status,
     Stop,
     Steer(String),
     Decide(Decision, Option<ApprovalCode>),
+    Answer(String),
     Retry(String),
     Resend,
+    Status,
+    Health,
+    Debug,
+    Diff,
+    List,
+    New(String),
+    Resume(String),
+    Attach(String),
+    Detach(String),
+    Project(String),
+    Thread(String),
+    Reset,
+    Compact,
+    Model(String),
+    Effort(String),
+    Spark,
+    Pause,
+    Unpause,
+    Restart(String),
+    Help,
     Unknown { suggestion: Option<&'static str> },
 }
 
@@ -22,47 +43,77 @@ pub struct Spec {
     build: fn(&str) -> Command,
 }
 
-pub const COMMANDS: &[Spec] = &[
-    Spec { name: "stop", arguments: "", summary: "end the running turn and its commands", build: |_| Command::Stop },
-    Spec {
-        name: "steer",
-        arguments: "text",
-        summary: "add to the running turn instead of waiting for the next",
-        build: |text| Command::Steer(text.to_owned()),
-    },
-    Spec {
-        name: "approve",
-        arguments: "[code]",
-        summary: "allow what Codex asked for",
-        build: |code| decide(Decision::Approve, code),
-    },
-    Spec {
-        name: "deny",
-        arguments: "[code]",
-        summary: "refuse what Codex asked for",
-        build: |code| decide(Decision::Deny, code),
-    },
-    Spec {
-        name: "retry",
-        arguments: "[all]",
-        summary: "run the last message that was not answered, or all of them",
-        build: |scope| Command::Retry(scope.to_lowercase()),
-    },
-    Spec {
-        name: "resend",
-        arguments: "",
-        summary: "send again the replies that may not have arrived",
-        build: |_| Command::Resend,
-    },
-    Spec { name: "status", arguments: "", summary: "show what is running and what waits", build: |_| Command::Status },
-    Spec { name: "help", arguments: "", summary: "show this list", build: |_| Command::Help },
-];
+impl Spec {
+    pub fn usage(&self) -> String {
+        format!("/{} {}", self.name, self.arguments).trim_end().to_owned()
+    }
+}
+
+macro_rules! commands {
+    ($($name:literal $arguments:literal $summary:literal => $build:expr,)*) => {
+        pub const COMMANDS: &[Spec] = &[$(Spec { name: $name, arguments: $arguments, summary: $summary, build: $build }),*];
+    };
+}
+
+commands! {
+    "stop" "" "end the running turn and its commands" => |_| Command::Stop,
+    "steer" "text" "add to the running turn instead of waiting for the next" => |text| Command::Steer(text.into()),
+    "approve" "[code] [session]" "allow what Codex asked for, once or for this session" => approve,
+    "deny" "[code]" "refuse what Codex asked for, or skip its question" => |code| decide(Decision::Deny, code),
+    "answer" "[code] text" "answer Codex's question" => |text| Command::Answer(text.into()),
+    "retry" "[all]" "run the last message that was not answered, or all of them" => |it| Command::Retry(keywords(it)),
+    "resend" "" "send again the replies that may not have arrived" => |_| Command::Resend,
+    "status" "" "show the thread, turn, queue, model, context and usage" => |_| Command::Status,
+    "health" "" "show how each part of the bridge is doing" => |_| Command::Health,
+    "debug" "" "show the last turn's timeline" => |_| Command::Debug,
+    "diff" "" "show the last patches that a turn made" => |_| Command::Diff,
+    "list" "" "number the recent Codex sessions" => |_| Command::List,
+    "new" "[prompt]" "give this conversation a new session of its own" => |prompt| Command::New(prompt.into()),
+    "resume" "[session] [prompt]" "go on with a session, by number, id or title; alone, end a pause" => resume,
+    "attach" "[session]" "follow a session from the desk, by default the latest" => |it| Command::Attach(it.into()),
+    "detach" "[session]" "go back to the shared session" => |name| Command::Detach(name.into()),
+    "project" "[name]" "list the configured folders, or start a session in one" => |it| Command::Project(keywords(it)),
+    "thread" "[new]" "show the thread, or go on in a fresh one" => |word| Command::Thread(keywords(word)),
+    "reset" "" "stop, drop what is queued, and go on in a fresh thread" => |_| Command::Reset,
+    "compact" "" "have Codex shorten the thread's history" => |_| Command::Compact,
+    "model" "[id] [effort]" "show or change the model" => |words| Command::Model(keywords(words)),
+    "effort" "[level]" "show or change the model's reasoning effort" => |word| Command::Effort(keywords(word)),
+    "spark" "" "switch to the fast model, or back" => |_| Command::Spark,
+    "pause" "" "stop every turn, and hold what arrives until /resume" => |_| Command::Pause,
+    "restart" "codex|bridge|both" "restart, and say when it is back" => |what| Command::Restart(keywords(what)),
+    "help" "" "show this list" => |_| Command::Help,
+}
+
+/// A phone capitalises, and turns a double space into a full stop.
+fn keywords(text: &str) -> String {
+    text.trim_end_matches(['.', '!']).split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase()
+}
 
 fn decide(decision: Decision, code: &str) -> Command {
-    Command::Decide(decision, (!code.is_empty()).then(|| ApprovalCode::typed(code)))
+    Command::Decide(decision, (!keywords(code).is_empty()).then(|| ApprovalCode::typed(code)))
+}
+
+fn approve(words: &str) -> Command {
+    let words = keywords(words);
+    let lasting = ["for this session", "session"].iter().find_map(|ending| words.strip_suffix(ending));
+    lasting.map_or_else(|| decide(Decision::Approve, &words), |code| decide(Decision::ApproveForSession, code))
+}
+
+fn resume(words: &str) -> Command {
+    if keywords(words).is_empty() { Command::Unpause } else { Command::Resume(words.into()) }
 }
 
 impl Command {
+    /// Its arguments, unless they may be the owner's own words.
+    pub fn keywords(&self) -> &str {
+        use Command::*;
+        match self {
+            Retry(words) | Project(words) | Thread(words) | Model(words) | Effort(words) | Restart(words) => words,
+            Decide(_, Some(code)) => &code.0,
+            _ => "",
+        }
+    }
+
     /// `None` for a prompt, which includes text that starts with a path such as `/etc/hosts`.
     pub fn parse(text: &str) -> Option<Self> {
         // A command copied from one of our messages may keep its formatting as code.
@@ -73,9 +124,7 @@ impl Command {
         }
         let line = text.trim().strip_prefix('/')?.trim_start();
         let (word, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
-        // A phone turns a double space into a full stop.
-        let word = word.trim_end_matches(['.', '!']).to_lowercase();
-        let rest = rest.trim();
+        let (word, rest) = (keywords(word), rest.trim());
         if word.is_empty() || !word.chars().all(|c| c.is_ascii_alphabetic()) {
             return None;
         }
@@ -84,8 +133,10 @@ impl Command {
         if let Some(spec) = COMMANDS.iter().find(|spec| spec.name == name) {
             return Some((spec.build)(rest));
         }
-        let suggestion =
-            COMMANDS.iter().map(|spec| spec.name).find(|known| strsim::damerau_levenshtein(known, name) == 1);
+        let slips = |known: &&str| strsim::damerau_levenshtein(known, name);
+        let nearest = COMMANDS.iter().map(|spec| spec.name).min_by_key(slips);
+        // In a short word, two slips would turn a folder such as /dev into a command.
+        let suggestion = nearest.filter(|known| slips(known) <= if name.len() > 6 { 2 } else { 1 });
         (suggestion.is_some() || rest.is_empty()).then_some(Self::Unknown { suggestion })
     }
 }
@@ -103,6 +154,11 @@ mod tests {
             (" / Stop. ", Some(Command::Stop)),
             ("/start", Some(Command::Help)),
             ("/Approve  `7F3A9C`.", Some(Command::Decide(Decision::Approve, code))),
+            ("/approve Session", Some(Command::Decide(Decision::ApproveForSession, None))),
+            ("/Resume .", Some(Command::Unpause)),
+            ("/resume 2 Go on.", Some(Command::Resume("2 Go on.".into()))),
+            ("/Thread  New.", Some(Command::Thread("new".into()))),
+            ("/dev is full", None),
             ("/deny", Some(Command::Decide(Decision::Deny, None))),
             ("/steer Use\nRust", Some(Command::Steer("Use\nRust".into()))),
             ("/aprove 7f3a9c", Some(Command::Unknown { suggestion: Some("approve") })),
@@ -116,6 +172,13 @@ mod tests {
         ] {
             assert_eq!(Command::parse(text), expected, "{text:?}");
         }
+    }
+
+    #[test]
+    fn the_manual_has_the_table() {
+        let row = |spec: &Spec| format!("| `{}` | {} |\n", spec.usage().replace('|', "\\|"), spec.summary);
+        let table: String = COMMANDS.iter().map(row).collect();
+        assert!(include_str!("../../docs/commands.md").contains(&table), "docs/commands.md should hold:\n{table}");
     }
 
     proptest! {

@@ -39,15 +39,21 @@ text_id! {
 text_id!(ThreadId);
 text_id!(TurnId);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct ReplyId(pub i64);
+macro_rules! row_id {
+    ($($name:ident),*) => {$(
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        #[serde(transparent)]
+        pub struct $name(pub i64);
 
-impl fmt::Display for ReplyId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.0.fmt(f)
+            }
+        }
+    )*};
 }
+
+row_id!(ReplyId, SessionId);
 
 impl MessageKey {
     /// `parts` must identify the event among all transports and accounts.
@@ -59,6 +65,12 @@ impl MessageKey {
 impl SubmissionId {
     pub fn random() -> Self {
         Self(random_hex::<16>())
+    }
+
+    /// `None` for another client's id: the terminal's are UUIDs.
+    pub fn recognise(client_id: &str) -> Option<Self> {
+        (client_id.len() == 32 && client_id.bytes().all(|byte| byte.is_ascii_hexdigit()))
+            .then(|| Self(client_id.into()))
     }
 }
 

@@ -34,6 +34,11 @@ impl Conversation {
         Self { transport: OPERATOR.to_owned(), address: key.to_string() }
     }
 
+    /// What is mapped to a session. All callers move together, since each is new.
+    pub fn seat(&self) -> Self {
+        if self.is_caller() { Self { transport: OPERATOR.to_owned(), address: String::new() } } else { self.clone() }
+    }
+
     /// Replies to an API caller are read from the store; no provider carries them.
     pub fn is_caller(&self) -> bool {
         self.transport == OPERATOR
@@ -78,6 +83,12 @@ impl Content {
             .chain(forwarded.map(|quoted| quoted.text.as_str()))
             .chain(self.attachments.iter().filter_map(|attachment| attachment.transcript.as_deref()))
             .find(|text| !text.trim().is_empty())
+    }
+
+    /// Whether it could be an answer to a question. A reply may quote the question.
+    pub fn is_only_words(&self) -> bool {
+        let forwards = self.quoted.iter().any(|quoted| quoted.source == QuoteSource::Forwarded);
+        !self.text.trim().is_empty() && self.attachments.is_empty() && !forwards
     }
 
     /// Whether there is anything for Codex in it.

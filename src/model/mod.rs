@@ -8,7 +8,11 @@ pub mod ids;
 pub mod media;
 pub mod message;
 pub mod problem;
+pub mod question;
+pub mod readings;
 pub mod reply;
+pub mod session;
+pub mod tuning;
 pub mod turn;
 
 use std::time::Duration;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::ids::{SubmissionId, ThreadId, TurnId};
+use super::ids::{SessionId, SubmissionId, ThreadId, TurnId};
 use super::message::Conversation;
 use super::problem::Problem;
 
@@ -31,6 +31,7 @@ pub struct ThreadRecord {
 #[derive(Clone, Debug)]
 pub struct Submission {
     pub id: SubmissionId,
+    pub session: SessionId,
     pub thread: ThreadId,
     pub conversation: Conversation,
     /// The last turn settled before this was made: a search of Codex's record can stop there.
@@ -40,8 +41,10 @@ pub struct Submission {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum TurnItem {
-    /// Codex saved a user message. With one of our ids, this is the receipt.
-    Input(Option<SubmissionId>),
+    /// Codex saved the user message that holds this submission.
+    Receipt(SubmissionId),
+    /// A user message that is not ours.
+    Typed(String),
     Commentary(String),
     Answer(String),
     /// Meant to be read at once, while the turn goes on.
@@ -117,7 +120,7 @@ impl Fate {
 
 impl TurnRecord {
     pub fn has_receipt(&self, submission: &SubmissionId) -> bool {
-        self.items.iter().any(|item| matches!(item, TurnItem::Input(Some(id)) if id == submission))
+        self.items.iter().any(|item| matches!(item, TurnItem::Receipt(id) if id == submission))
     }
 
     /// Whether this turn's end is also the outcome of a submission that was aimed at it.
@@ -125,7 +128,7 @@ impl TurnRecord {
     /// A start needs no receipt when Codex turned it down or the owner stopped it, since sending it
     /// again would be wrong. One that Codex merged into another's turn counts as a steer.
     pub fn accounts_for(&self, submission: &SubmissionId, is_start: bool, cause: Option<StopCause>) -> bool {
-        let was_merged = self.items.iter().any(|item| matches!(item, TurnItem::Input(_)));
+        let was_merged = self.items.iter().any(|item| matches!(item, TurnItem::Receipt(_) | TurnItem::Typed(_)));
         let was_cut_off = self.end == TurnEnd::Interrupted && cause == Some(StopCause::Shutdown);
         self.has_receipt(submission) || (is_start && (cause == Some(StopCause::Owner) || !(was_merged || was_cut_off)))
     }

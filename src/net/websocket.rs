@@ -43,7 +43,6 @@ impl WebSocket {
         Ok(Self { frames, max_message_bytes, fragments: BytesMut::new(), heard_at: Instant::now(), pinged_at: None })
     }
 
-    #[cfg_attr(not(test), expect(dead_code, reason = "for Codex's shared socket"))]
     pub async fn connect_unix(path: &Path, max_message_bytes: usize) -> Result<Self, WsClientError> {
         let path = path.to_owned();
         let open = fn_service(move |to: ConnectInfo<Uri>| {

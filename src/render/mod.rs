@@ -5,13 +5,15 @@ mod markdown;
 mod markup;
 pub mod notices;
 mod quoting;
+pub mod reports;
+pub mod requests;
 mod split;
 mod table;
 mod unicode;
 pub mod web;
 
 pub use markup::Dialect;
-pub use quoting::{excerpt, fenced, reveal_hidden};
+pub use quoting::{escape, excerpt, fenced, reveal_hidden};
 pub use split::split;
 
 use crate::model::reply::{Capabilities, Reply, ReplyKind, Span, Style, StyledText};

@@ -1,22 +1,35 @@
 //! What the bridge says in its own voice, as Markdown.
 
-use super::quoting::{escape, excerpt, fenced, reveal_hidden};
-use crate::model::approval::{ApprovalKind, ApprovalRequest, ApprovalState, Decision};
+use super::quoting::{escape, excerpt};
 use crate::model::command::COMMANDS;
-use crate::model::ids::{ApprovalCode, ReplyId};
+use crate::model::ids::ReplyId;
 use crate::model::message::{Attachment, Content};
 use crate::model::problem::Problem;
+use crate::model::turn::TurnEnd;
 
 pub const MAY_BE_A_REPEAT: &str = "The next message may be a repeat: I could not confirm that it arrived.";
 pub const STOPPED: &str = "Stopped.";
 pub const STOPPING_ELSEWHERE: &str = "Stopping the turn that was started from another conversation.";
-pub const NOTHING_RUNNING: &str = "Nothing is running.";
+pub const NOTHING_RUNNING: &str = "No turn is running.";
 pub const NOTHING_TO_RESEND: &str = "No reply is waiting to be sent again.";
 pub const RETRY_USAGE: &str = "Send /retry for the last unanswered message, or `/retry all`.";
 pub const STEER_USAGE: &str = "Write what to add after the command, as in `/steer use the staging server`.";
-pub const NO_APPROVAL_WAITS: &str = "No request is waiting for approval, so nothing was done.";
 pub const COMMAND_TOO_OLD: &str = "A command arrived too late and was not run. Send it again if you still want it.";
 pub const REPLY_CUT: &str = "\n\n[Cut at the limit of 4 MiB. The rest is in the Codex thread.]";
+pub const DIFF_CUT: &str = "\n[Cut at the limit of 256 KiB.]";
+pub const NO_DIFF: &str = "No turn has patched a file in this session.";
+pub const NOT_WITH_THE_APP: &str = "The bridge is bound to one task in the desktop app, so that has to be done there.";
+pub const IN_SHARED_SESSION: &str = "This conversation is in the shared session.";
+pub const AFTER_THE_DESK: &str = "A turn is running at the desk. Your message waits for it.";
+pub const JOINED_THE_DESK: &str =
+    "It is shared with the terminal: turns show on both sides, and either side can answer an approval.";
+pub const HELD_PRIVATELY: &str = "Another Codex process holds it privately. Its answers are mirrored here, but \
+    approvals and /stop work only there, and messages wait until it is closed.";
+pub const BRIDGE_IS_BACK: &str = "The bridge is back.";
+pub const CODEX_IS_BACK: &str = "Codex is back.";
+pub const DESK_NOT_RESTARTED: &str = "Reconnected. This session's Codex runs at the desk, and was left alone.";
+
+const MIRRORED_PROMPT_CHARS: usize = 1000;
 
 fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
@@ -27,10 +40,7 @@ pub fn explain(problem: &Problem) -> String {
 }
 
 pub fn help() -> String {
-    let lines = COMMANDS.iter().map(|spec| {
-        let usage = format!("/{} {}", spec.name, spec.arguments);
-        format!("{}: {}", usage.trim_end(), spec.summary)
-    });
+    let lines = COMMANDS.iter().map(|spec| format!("{}: {}", spec.usage(), spec.summary));
     format!("Write to me and Codex answers. Commands:\n\n{}", lines.collect::<Vec<_>>().join("\n"))
 }
 
@@ -41,11 +51,30 @@ pub fn unknown_command(suggestion: Option<&str>) -> String {
     }
 }
 
-pub fn status(running: bool, waiting: &[(usize, &str)], problem: Option<&Problem>) -> String {
-    let mut lines = vec![if running { "A turn is running." } else { "Codex is idle." }.to_owned()];
-    lines.extend(waiting.iter().filter(|(number, _)| *number > 0).map(|(number, what)| format!("{what}: {number}")));
-    lines.extend(problem.map(|problem| format!("Problem: {}", explain(problem))));
-    lines.join("\n")
+pub fn paused() -> Problem {
+    Problem::new("paused", "The bridge is paused.", "Send /resume to go on.")
+}
+
+pub fn unpaused(queued: usize) -> String {
+    if queued == 0 { "Resumed.".to_owned() } else { format!("Resumed. Running {} now.", count(queued, "kept message")) }
+}
+
+pub fn fresh_thread(dropped: usize) -> String {
+    let dropped =
+        if dropped == 0 { String::new() } else { format!(" {} will not run.", count(dropped, "queued message")) };
+    format!("The next message starts a fresh thread; the old one stays in /list.{dropped}")
+}
+
+pub fn fell_back(model: &str) -> String {
+    format!("The fast model is not available, so your message runs on {} instead.", escape(model))
+}
+
+pub fn compaction_ended(end: &TurnEnd) -> String {
+    match end {
+        TurnEnd::Completed => "The thread is compacted.".to_owned(),
+        TurnEnd::Interrupted => "The thread was not compacted.".to_owned(),
+        TurnEnd::Failed(problem) => format!("The thread was not compacted. {}", explain(problem)),
+    }
 }
 
 pub fn dropped_from_queue(messages: usize) -> String {
@@ -62,8 +91,8 @@ pub fn needs_attention(messages: &[Content], problem: &Problem) -> String {
     format!("Not answered: {}\n\n{} Send /retry to run {them}.", name_messages(messages), explain(problem))
 }
 
-pub fn retrying(messages: &[Content]) -> String {
-    format!("Running {} now.", name_messages(messages))
+pub fn retrying(messages: &[Content], is_paused: bool) -> String {
+    format!("Running {} {}.", name_messages(messages), if is_paused { "after /resume" } else { "now" })
 }
 
 pub fn nothing_to_retry(older: &[Content]) -> String {
@@ -101,8 +130,12 @@ pub fn link_card(title: &str, description: Option<&str>, url: &str) -> String {
     format!("Link: **{}**\n{description}{}", escape(title), escape(url))
 }
 
-pub fn from_the_desk(answer: &str) -> String {
-    format!("From the desk:\n\n{answer}")
+pub fn from_the_desk(prompts: &[String], answer: &str) -> String {
+    let quote = |prompt: &String| {
+        let cut = if prompt.chars().nth(MIRRORED_PROMPT_CHARS).is_some() { "…" } else { "" };
+        format!("> “{}{cut}”\n\n", escape(&prompt.chars().take(MIRRORED_PROMPT_CHARS).collect::<String>()))
+    };
+    format!("From the desk:\n\n{}{answer}", prompts.iter().map(quote).collect::<String>())
 }
 
 pub fn no_answer(last_commentary: Option<&str>) -> String {
@@ -116,70 +149,9 @@ pub fn reconnecting(detail: &str) -> String {
     format!("Codex cannot reach its model and keeps trying ({}). /stop ends the turn.", escape(detail))
 }
 
-pub fn question_declined(question: &str) -> String {
-    format!(
-        "Codex asked a question that cannot be answered from here, and goes on without an answer: “{}”",
-        escape(question)
-    )
-}
-
 pub const THREAD_REPLACED: &str =
     "The earlier Codex thread was deleted or archived, so this is a new one without its history.";
 
 pub fn undelivered(id: ReplyId, problem: &Problem) -> String {
     format!("Reply {id}, or part of it, may not have arrived. {} /resend tries again.", explain(problem))
-}
-
-pub fn wish(kind: ApprovalKind) -> &'static str {
-    match kind {
-        ApprovalKind::Command => "run a command",
-        ApprovalKind::Patch => "change files",
-        ApprovalKind::Permissions => "have more permissions for this turn",
-        ApprovalKind::McpTool => "call a tool",
-    }
-}
-
-pub fn circumstances(request: &ApprovalRequest) -> impl Iterator<Item = (&'static str, &String)> {
-    [("In", &request.cwd), ("Its reason", &request.reason)]
-        .into_iter()
-        .filter_map(|(label, value)| Some((label, value.as_ref()?)))
-}
-
-pub fn approval_prompt(code: &ApprovalCode, request: &ApprovalRequest) -> String {
-    let language = match request.kind {
-        ApprovalKind::Command => "sh",
-        ApprovalKind::Patch => "diff",
-        ApprovalKind::Permissions | ApprovalKind::McpTool => "",
-    };
-    let mut parts =
-        vec![format!("**Codex asks to {}**", wish(request.kind)), fenced(language, &reveal_hidden(&request.subject))];
-    parts.extend(circumstances(request).map(|(label, value)| format!("{label}: {}", escape(&reveal_hidden(value)))));
-    parts.push(format!("`/approve {code}` or `/deny {code}`"));
-    parts.join("\n\n")
-}
-
-pub fn decided(code: &ApprovalCode, decision: Decision) -> String {
-    match decision {
-        Decision::Approve => format!("Approved {code}."),
-        Decision::Deny => format!("Denied {code}."),
-    }
-}
-
-/// `state` is `None` for a code that was never given out.
-pub fn stale_answer(state: Option<ApprovalState>) -> &'static str {
-    match state {
-        Some(ApprovalState::Approved) => "That request was already approved, so nothing was done.",
-        Some(ApprovalState::Denied) => "That request was already denied, so nothing was done.",
-        Some(_) => "That request has expired and is no longer waiting, so nothing was done.",
-        None => "No request with that code is waiting, so nothing was done.",
-    }
-}
-
-/// The codes are left out: each belongs beside the whole of what it allows.
-pub fn code_needed(waiting: usize) -> String {
-    let why = match waiting {
-        1 => "The waiting request had not been shown here when you wrote".to_owned(),
-        several => format!("{several} requests are waiting"),
-    };
-    format!("{why}, so nothing was done. Answer with the code or the buttons under the request.")
 }

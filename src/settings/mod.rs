@@ -9,6 +9,7 @@ mod secrets;
 mod source;
 pub mod transports;
 
+use std::num::NonZeroU32;
 use std::time::Duration;
 
 pub use codex::{CodexSettings, WhenBusy};
@@ -31,6 +32,7 @@ pub struct Settings {
     pub bridge: BridgeSettings,
     pub codex: CodexSettings,
     pub context: ContextSettings,
+    pub audit: AuditSettings,
     pub media: MediaSettings,
     pub transcription: Option<TranscriptionSettings>,
     pub transports: TransportSettings,
@@ -42,6 +44,12 @@ pub struct BridgeSettings {
     pub mode: Mode,
     pub max_age: Duration,
     pub identifiers_in_prompt: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct AuditSettings {
+    pub retention: Duration,
+    pub max_rows: NonZeroU32,
 }
 
 impl Settings {
@@ -60,6 +68,7 @@ impl Settings {
             bridge: source.section("bridge").read(BridgeSettings::read)?,
             codex: source.section("codex").read(|section| CodexSettings::read(section, home))?,
             context: ContextSettings::read(&mut source, home)?,
+            audit: source.section("audit").read(AuditSettings::read)?,
             media: source.section("media").read(MediaSettings::read)?,
             transcription: source.read_if_present("transcription", TranscriptionSettings::read)?,
             transports: TransportSettings::read(&mut source)?,
@@ -89,6 +98,17 @@ impl BridgeSettings {
             mode: section.choice("mode")?.unwrap_or(Mode::Review),
             max_age: section.duration("max_age")?.unwrap_or(Duration::from_secs(3600)),
             identifiers_in_prompt: section.parsed("identifiers_in_prompt", "true or false")?.unwrap_or(false),
+        })
+    }
+}
+
+impl AuditSettings {
+    fn read(section: &mut Section) -> Result<Self, Problem> {
+        Ok(Self {
+            retention: section.duration("retention")?.unwrap_or(Duration::from_secs(90 * 24 * 3600)),
+            max_rows: section
+                .parsed("max_rows", "a number above 0")?
+                .unwrap_or(const { NonZeroU32::new(25_000).unwrap() }),
         })
     }
 }

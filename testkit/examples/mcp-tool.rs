@@ -1,4 +1,5 @@
-//! An MCP server with one tool, `book`, which asks the user a question before it answers.
+//! An MCP server with one tool, `book`, which asks the user a question before it answers. The
+//! argument `form` replaces the question's schema.
 
 use serde_json::{Value, json};
 
@@ -20,12 +21,17 @@ fn main() {
             Some("tools/call") => {
                 call = id.clone();
                 let schema = json!({ "type": "object", "properties": { "guests": { "type": "integer" } }, "required": ["guests"] });
+                let schema = message["params"]["arguments"].get("form").unwrap_or(&schema);
                 let params = json!({ "message": "How many guests?", "requestedSchema": schema });
                 json!({ "id": "question", "method": "elicitation/create", "params": params })
             }
             Some(_) => json!({ "id": id, "error": { "code": -32601, "message": "not offered" } }),
             None => {
-                let text = format!("booked after {}", message["result"]["action"].as_str().unwrap_or("an error"));
+                let text = format!(
+                    "booked after {} {}",
+                    message["result"]["action"].as_str().unwrap_or("an error"),
+                    message["result"]["content"]["guests"]
+                );
                 json!({ "id": call, "result": { "content": [{ "type": "text", "text": text }] } })
             }
         };

@@ -19,6 +19,7 @@ pub mod sendblue;
 pub mod server;
 pub mod slack;
 pub mod telegram;
+pub mod terminal;
 pub mod whatsapp;
 
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};

@@ -211,8 +211,12 @@ async fn respond(state: Arc<Observed<State>>, improvise: fn(&Request) -> Step, b
         }
         json!({ "type": "response.output_item.done", "item": item })
     });
-    let events = done.chain([json!({ "type": "response.completed", "response": { "id": "response" } })]);
+    let usage = json!({ "input_tokens": 26_000, "output_tokens": 10, "total_tokens": 26_010 });
+    let events =
+        done.chain([json!({ "type": "response.completed", "response": { "id": "response", "usage": usage } })]);
     HttpResponse::Ok()
+        .insert_header(("x-codex-primary-used-percent", "13"))
+        .insert_header(("x-codex-primary-window-minutes", "300"))
         .content_type("text/event-stream")
         .body(events.map(|event| format!("data: {event}\n\n")).collect::<String>())
 }

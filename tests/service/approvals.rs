@@ -13,17 +13,17 @@ use testkit::{eventually, unix_time};
 use crate::{bound, started};
 
 /// Has the model take `step`, and returns the prompt once the bridge knows that it arrived.
-fn asked(chat: &Telegram, bridge: &Bridge, step: Step) -> Sent {
+pub fn asked(chat: &Telegram, bridge: &Bridge, step: Step) -> Sent {
     bridge.model.script([step]);
-    let prompt = chat.exchange("go", "/approve");
+    let prompt = chat.exchange("go", "/deny");
     eventually("the delivery to be recorded", || {
         bridge.get("/approvals")["approvals"][0]["delivered_at"].as_str().map(drop)
     });
     prompt
 }
 
-fn code_of(prompt: &Sent) -> String {
-    prompt.styled("code")[0].replace("/approve ", "")
+pub fn code_of(prompt: &Sent) -> String {
+    prompt.styled("code")[1].replace("/deny ", "")
 }
 
 #[test]
@@ -85,18 +85,14 @@ fn permissions_are_granted_as_asked_or_not_at_all() {
 }
 
 #[test]
-fn an_mcp_tool_waits_for_approval_and_its_question_is_declined_visibly() {
-    let (chat, mut bridge) = bound("full");
-    let server = testkit::example("mcp-tool");
-    bridge.configure_codex(|config| format!("{config}[mcp_servers.demo]\ncommand = {server:?}\nrequired = true\n"));
-    bridge.start();
-    let call = Step::call("mcp__demo.book", &json!({ "table": 7 }));
-    let prompt = asked(&chat, &bridge, call.clone());
-    assert!(prompt.text.contains("\"book\"") && prompt.text.contains("\"table\": 7"));
-    assert!(!chat.exchange("/deny", "tool said").text.contains("booked"));
-    asked(&chat, &bridge, call);
-    chat.exchange("/approve", "booked after decline");
-    chat.expect("How many guests?");
+fn an_approval_for_the_session_covers_the_same_command_and_no_other() {
+    let (chat, bridge) = started("full");
+    let prompt = asked(&chat, &bridge, Step::escalate("echo once >> log"));
+    chat.exchange(&format!("/Approve {} session", code_of(&prompt)), "tool said");
+    bridge.model.script([Step::escalate("echo once >> log")]);
+    chat.exchange("again", "tool said");
+    asked(&chat, &bridge, Step::escalate("echo other >> log"));
+    assert_eq!(std::fs::read_to_string(bridge.workspace().join("log")).unwrap(), "once\nonce\n");
 }
 
 #[test]

@@ -11,14 +11,14 @@ use testkit::telegram::TOKEN;
 use crate::{bound, bridge, prompts, started, transcript};
 
 /// Whether a sandboxed command can write to the workspace, and outside it.
-fn can_write(bridge: &Bridge) -> [bool; 2] {
+pub fn can_write(bridge: &Bridge) -> [bool; 2] {
     let files = [bridge.workspace().join("inside"), bridge.root().join("outside")];
     bridge.model.script([Step::run(&format!("touch {}; touch {}", files[0].display(), files[1].display()))]);
     bridge.ask("write");
     files.map(|file| fs::remove_file(file).is_ok())
 }
 
-fn set_sandbox_mode(bridge: &Bridge, mode: &str) {
+pub fn set_sandbox_mode(bridge: &Bridge, mode: &str) {
     bridge.configure_codex(|config| format!("sandbox_mode = '{mode}'\n{config}"));
 }
 
@@ -49,6 +49,64 @@ fn a_resumed_thread_is_never_wider_than_it_was_or_than_the_owner_allows() {
     set_sandbox_mode(&bridge, "read-only");
     bridge.restart();
     assert_eq!(can_write(&bridge), [false, false]);
+}
+
+#[test]
+fn a_right_that_the_owner_takes_away_is_gone_from_the_next_turn() {
+    let mut bridge = bridge();
+    let trust = format!("[projects.{:?}]\ntrust_level = 'trusted'\n", bridge.root());
+    type Grant<'a> = &'a dyn Fn(String) -> String;
+    let grants: [Grant; 2] =
+        [&|config| format!("sandbox_mode = 'workspace-write'\n{config}"), &|config| config + &trust];
+    bridge.start();
+    for grant in grants {
+        bridge.configure_codex(grant);
+        bridge.ask("/reset");
+        assert_eq!(can_write(&bridge), [true, false]);
+        bridge.configure_codex(|config| config);
+        assert_eq!(can_write(&bridge), [false, false]);
+    }
+
+    bridge.configure_codex(|config| format!("approval_policy = 'never'\n{config}"));
+    bridge.model.script([Step::escalate("true")]);
+    assert!(bridge.ask("unasked").contains("approval policy"));
+    bridge.configure_codex(|config| config);
+    bridge.model.script([Step::escalate("true")]);
+    bridge.post("/ask?wait_seconds=0", &json!({ "prompt": "asked" }));
+    bridge.await_list("/approvals", 1);
+}
+
+#[test]
+fn a_config_that_breaks_while_codex_runs_holds_the_next_turn() {
+    let (chat, bridge) = started("full");
+    bridge.configure_codex(|config| config + "[analytics]\n");
+    chat.exchange("hello", "config is broken");
+    bridge.configure_codex(|config| config);
+    chat.expect("echo: hello");
+}
+
+#[test]
+fn the_model_cannot_give_itself_a_goal_that_would_start_turns() {
+    let mut bridge = bridge();
+    bridge.start();
+    bridge.ask("started");
+    bridge.restart();
+    bridge.ask("resumed");
+    assert!(bridge.model.requests().iter().all(|request| !request.0.to_string().contains("create_goal")));
+}
+
+#[test]
+fn a_damaged_thread_is_replaced_and_the_chat_hears_of_it_even_after_a_restart() {
+    let (chat, mut bridge) = started("full");
+    chat.exchange("one", "echo: one");
+    bridge.stop();
+    let found = std::process::Command::new("find").arg(bridge.codex_home()).args(["-name", "rollout-*"]).output();
+    fs::write(String::from_utf8(found.unwrap().stdout).unwrap().trim(), "").unwrap();
+    bridge.start();
+    assert_eq!(bridge.ask("direct"), "echo: direct");
+    bridge.restart();
+    chat.exchange("two", "this is a new one");
+    chat.expect("echo: two");
 }
 
 #[test]

@@ -7,6 +7,7 @@ mod authority;
 mod bluebubbles;
 mod codex;
 mod contract;
+mod control;
 mod crashes;
 mod delivery;
 mod helpers;

@@ -75,7 +75,10 @@ fn health_lists_every_actor() {
     let (_chat, bridge) = started("review");
     let details: Value = serde_json::from_str(&bridge.cli_ok(&["status", "--json"])).unwrap();
     let names: Vec<_> = details["actors"].as_array().unwrap().iter().map(|actor| actor["name"].clone()).collect();
-    assert_eq!(names, ["telegram", "helpers", "inbox", "media", "session", "review", "outbox", "store", "activity"]);
+    assert_eq!(
+        names,
+        ["telegram", "helpers", "inbox", "media", "sessions", "session", "review", "outbox", "store", "activity"]
+    );
     assert!(bridge.cli_ok(&["status"]).contains("review mode"));
     assert!(bridge.cli_ok(&["api", "/health/actors/telegram"]).contains(r#""healthy": true"#));
     assert_eq!(bridge.cli(&["api", "/pending/1/send", r#"{"confirm":true}"#]).code, Some(1));

@@ -127,7 +127,7 @@ fn stop_ends_the_command_and_a_steer_that_was_lost_runs_next() {
     eventually("the command to end", || (!process::is_running(sleeper)).then_some(()));
     chat.expect("echo: then this");
     assert_eq!(transcript(&chat), ["Stopped.", "echo: then this"]);
-    chat.exchange("/stop", "Nothing is running");
+    chat.exchange("/stop", "No turn is running");
 }
 
 #[test]

@@ -3,23 +3,24 @@
 mod commands;
 mod triage;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use actix::{Actor, AsyncContext, Context, Handler, Recipient, ResponseActFuture, fut};
 use serde::{Deserialize, Serialize};
 
-use self::triage::Triage;
+pub use self::commands::Controls;
 use super::health::Health;
-use super::store::{self, Db, MessageRecord, Store};
+use super::store::{self, AuditEntry, AuditPage, Db, MessageRecord, Store};
 use super::supervision::supervised;
 use super::{Drain, Wake, answers_with, respond};
 use crate::fault;
-use crate::model::approval::{Approval, Decision};
+use crate::model::approval::Approval;
 use crate::model::ids::{ApprovalCode, MessageKey, random_hex};
 use crate::model::message::{Body, Content, Conversation, Inbound, MAX_PROMPT_CHARS, MessageState};
 use crate::model::problem::Problem;
 use crate::model::reply::{Reply, ReplyState};
-use crate::render::notices;
+use crate::settings::AuditSettings;
 
 const HOUSEKEEPING: Duration = Duration::from_secs(3600);
 
@@ -27,10 +28,9 @@ pub struct Inbox {
     pub store: Store,
     /// Woken, in this order, after anything is admitted or decided.
     pub peers: Vec<Recipient<Wake>>,
-    pub max_age: Duration,
+    pub controls: Arc<Controls>,
+    pub audit: AuditSettings,
     pub health: Health,
-    /// For `/status`.
-    pub all_health: Vec<Health>,
     pub draining: bool,
 }
 
@@ -70,7 +70,7 @@ pub struct ListAttention;
 pub struct Retry(pub MessageKey);
 pub struct Dismiss(pub MessageKey);
 pub struct ListApprovals;
-pub struct Decide(pub ApprovalCode, pub Decision);
+pub struct Respond(pub ApprovalCode, pub store::Response);
 
 answers_with! {
     Admit => (),
@@ -80,7 +80,8 @@ answers_with! {
     Retry => MessageRecord,
     Dismiss => MessageRecord,
     ListApprovals => Vec<Approval>,
-    Decide => Approval,
+    Respond => Approval,
+    AuditPage => Vec<AuditEntry>,
 }
 
 type Response<T> = ResponseActFuture<Inbox, Result<T, Problem>>;
@@ -92,11 +93,11 @@ impl Actor for Inbox {
         self.health.ready();
         // A panic may have come between a commit and its wake-up.
         wake(&self.peers);
-        let store = self.store.clone();
+        let (store, audit) = (self.store.clone(), self.audit);
         context.spawn(fut::wrap_future(async move {
             loop {
                 // The store reports its own failures, and the next round tries again.
-                let _ = store.transact(|db| db.forget_finished()).await;
+                let _ = store.transact(move |db| db.forget_finished().and_then(|()| db.trim_audit(audit))).await;
                 tokio::time::sleep(HOUSEKEEPING).await;
             }
         }));
@@ -137,11 +138,11 @@ impl Inbox {
         respond(async move { store.transact(work).await })
     }
 
-    fn triage(&self) -> Result<Triage, Problem> {
+    fn triage(&self) -> Result<Arc<Controls>, Problem> {
         if self.draining {
             return Err(Problem::new("shutting_down", "The bridge is shutting down.", "Try again once it is back."));
         }
-        Ok(Triage { max_age: self.max_age, problem: self.all_health.iter().find_map(Health::problem) })
+        Ok(self.controls.clone())
     }
 
     /// Applies `action` to a message that needs attention, and returns it as it then is.
@@ -207,13 +208,15 @@ fn read_answer(db: &Db<'_>, key: &MessageKey) -> store::Result<Option<Answer>> {
     let Some(message) = db.message(key)?.filter(|message| message.conversation.is_caller()) else { return Ok(None) };
     let replies: Vec<String> =
         db.replies_in(&message.conversation, ReplyState::Sent)?.iter().map(Reply::as_text).collect();
+    let mut approvals = db.waiting_approvals()?;
+    // Any of its session's holds up this message, whether in its own turn or in one before it.
+    approvals.retain(|approval| Some(approval.session) == message.session);
     Ok(Some(Answer {
         key: message.key,
         state: message.state,
         reply: replies.join("\n\n"),
         problem: message.problem,
-        // Any of them holds up this message, whether in its own turn or in one before it.
-        approvals: db.waiting_approvals()?,
+        approvals,
     }))
 }
 
@@ -272,21 +275,19 @@ impl Handler<ListApprovals> for Inbox {
     }
 }
 
-impl Handler<Decide> for Inbox {
+impl Handler<Respond> for Inbox {
     type Result = Response<Approval>;
 
-    fn handle(&mut self, Decide(code, decision): Decide, _: &mut Self::Context) -> Self::Result {
-        self.change(move |db| {
-            let took_effect = db.close_approval(&code, decision.into())?;
-            Ok(match db.approval(&code)? {
-                Some(approval) if took_effect => Ok(approval),
-                stale => Err(Problem::new(
-                    if stale.is_some() { "stale_approval" } else { "not_found" },
-                    notices::stale_answer(stale.map(|approval| approval.state)),
-                    "`codex-bridge approvals` lists those that wait.",
-                )),
-            })
-        })
+    fn handle(&mut self, Respond(code, response): Respond, _: &mut Self::Context) -> Self::Result {
+        self.change(move |db| db.respond(&code, &response))
+    }
+}
+
+impl Handler<AuditPage> for Inbox {
+    type Result = Response<Vec<AuditEntry>>;
+
+    fn handle(&mut self, page: AuditPage, _: &mut Self::Context) -> Self::Result {
+        self.read(move |db| db.audit_page(&page))
     }
 }
 

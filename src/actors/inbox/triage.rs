@@ -3,7 +3,8 @@
 
 use std::time::Duration;
 
-use super::{Admit, commands};
+use super::Admit;
+use super::commands::{self, Controls};
 use crate::actors::store::{Db, Result};
 use crate::model::command::Command;
 use crate::model::ids::MessageKey;
@@ -11,30 +12,9 @@ use crate::model::message::{Age, Body, Content, Conversation, Inbound, MAX_QUEUE
 use crate::model::problem::Problem;
 use crate::render::notices;
 
-pub struct Triage {
-    pub max_age: Duration,
-    /// The service's present problem, for `/status`.
-    pub problem: Option<Problem>,
-}
-
-enum Intent {
-    Prompt { content: Content, steer: bool },
-    Command(Command),
-}
-
-impl Intent {
-    fn of(body: &Body) -> Self {
-        match body {
-            Body::Pressed(command) => Self::Command(command.clone()),
-            Body::Written(content) => match Command::parse(&content.text) {
-                None => Self::Prompt { content: content.clone(), steer: false },
-                Some(Command::Steer(text)) if !text.is_empty() => {
-                    Self::Prompt { content: Content { text, ..content.clone() }, steer: true }
-                }
-                Some(command) => Self::Command(command),
-            },
-        }
-    }
+pub fn too_old(max_age: Duration, when: &str) -> Problem {
+    let limit = jiff::SignedDuration::try_from(max_age).unwrap_or_default();
+    Problem::new("too_old", format!("It was more than {limit:#} old when {when}."), "It waits for your go-ahead.")
 }
 
 /// Prompts that wait for the owner's go-ahead, gathered so that a run of them gets one notice.
@@ -55,7 +35,7 @@ impl Withheld {
     }
 }
 
-impl Triage {
+impl Controls {
     pub fn admit_batch(&self, db: &Db<'_>, batch: &Admit) -> Result<()> {
         let account = db.account(&batch.account)?;
         let mut withheld = Withheld::default();
@@ -78,39 +58,51 @@ impl Triage {
         if db.is_known(&message.key)? {
             return Ok(());
         }
-        match (Intent::of(&message.body), age) {
-            (_, Age::History) => {
-                log::info!("{}: skipped a message from before the first start", message.conversation.transport);
-                db.admit_completed(message)
+        if age == Age::History {
+            log::info!("{}: skipped a message from before the first start", message.conversation.transport);
+            return db.admit_completed(message);
+        }
+        let nothing = Content::default();
+        let (content, command) = match &message.body {
+            Body::Written(content) => (content, Command::parse(&content.text)),
+            Body::Pressed(command) => (&nothing, Some(command.clone())),
+        };
+        let (answer, prompt, steer) = match command {
+            None => {
+                let is_plain = age == Age::Fresh && content.is_only_words();
+                let answer = if is_plain { commands::answer_in_plain_words(db, message, &content.text)? } else { None };
+                (answer.clone(), answer.is_none().then(|| content.text.clone()), false)
             }
-            (Intent::Prompt { content, steer }, _) => {
-                let objection = self.objection(age, db.queued_count()?);
-                db.admit(message, &content, steer)?;
-                objection.map_or(Ok(()), |problem| withheld.add(db, message, problem))
+            // A late prompt can wait for a go-ahead, and a late pause still protects.
+            Some(command) if age != Age::Fresh && !matches!(command, Command::Steer(_) | Command::Pause) => {
+                (Some(notices::COMMAND_TOO_OLD.to_owned()), None, false)
             }
-            (Intent::Command(command), _) => {
+            Some(command) => {
                 // The command may be about them.
                 withheld.flush(db)?;
-                db.admit_completed(message)?;
-                let answer = match age {
-                    Age::Fresh => commands::run(db, message, command, self.problem.as_ref())?,
-                    _ => Some(notices::COMMAND_TOO_OLD.to_owned()),
-                };
-                answer.map_or(Ok(()), |answer| db.notify(&message.conversation, answer))
+                let (name, steer): (&str, _) = ((&command).into(), matches!(command, Command::Steer(_)));
+                db.audit("command", name, Some(&message.conversation), command.keywords())?;
+                let commands::Outcome { answer, prompt } = commands::run(db, self, message, command)?;
+                (answer, prompt, steer)
             }
+        };
+        answer.map_or(Ok(()), |answer| db.notify(&message.conversation, answer))?;
+        let Some(text) = prompt else { return db.admit_completed(message) };
+        let objection = self.objection(age, db.queued_count()?);
+        db.admit(message, &Content { text, ..content.clone() }, steer)?;
+        match objection {
+            Some(problem) => withheld.add(db, message, problem),
+            None if db.is_paused()? => {
+                withheld.flush(db)?;
+                db.hold_waiting(db.session_for(&message.conversation)?.id, &notices::paused())
+            }
+            None => Ok(()),
         }
     }
 
     fn objection(&self, age: Age, queued: usize) -> Option<Problem> {
         let (code, message, fix) = match age {
-            Age::Stale => {
-                let limit = jiff::SignedDuration::try_from(self.max_age).unwrap_or_default();
-                (
-                    "too_old",
-                    format!("It was more than {limit:#} old when it reached the bridge."),
-                    "It waits for your go-ahead.",
-                )
-            }
+            Age::Stale => return Some(too_old(self.max_age, "it reached the bridge")),
             Age::Misdated => (
                 "misdated",
                 "It is dated before the bridge's first start.".to_owned(),

@@ -1,9 +1,12 @@
-//! The session actor: it owns one Codex thread and runs its turns in order.
+//! Session actors, and the actor that starts them. Each session owns one Codex thread and runs its
+//! turns in order.
 //!
-//! The mailbox only passes on wake-ups, so it stays open during a turn. All state lives in the
+//! A session's mailbox only passes on wake-ups, so it stays open during a turn. All state lives in the
 //! future that `started` spawns, and a restart rebuilds it from the store and Codex's own record.
 
 mod connection;
+mod journal;
+mod manager;
 mod recovery;
 mod runner;
 mod running;
@@ -11,22 +14,28 @@ mod settlement;
 
 use std::path::PathBuf;
 use std::rc::Rc;
-use std::time::Duration;
 
 use actix::{Actor, AsyncContext, Context, Handler, Recipient, ResponseActFuture, fut};
 use tokio::sync::{Notify, watch};
 
+use self::manager::Retired;
+pub use self::manager::{Roster, Sessions, Survey};
 use super::health::Health;
 use super::helpers::Gather;
 use super::store::{self, Db, Store};
 use super::supervision::supervised;
 use super::transports::Gesture;
 use super::{Drain, Wake, respond};
+use crate::blocking;
 use crate::codex::Backend;
+use crate::model::ids::SessionId;
+use crate::model::message::Conversation;
 use crate::model::problem::Problem;
+use crate::model::turn::Submission;
 use crate::prompt::authority::Authority;
-use crate::settings::{Secrets, WhenBusy};
+use crate::settings::{CodexSettings, Secrets};
 
+/// What all sessions have in common.
 pub struct SessionParts {
     pub backend: Box<dyn Backend>,
     pub store: Store,
@@ -36,13 +45,11 @@ pub struct SessionParts {
     pub helpers: Option<Recipient<Gather>>,
     pub authority_folder: PathBuf,
     pub identifiers_in_prompt: bool,
-    pub when_busy: WhenBusy,
-    pub stall_timeout: Duration,
+    pub settings: CodexSettings,
     pub secrets: Secrets,
-    pub health: Health,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Phase {
     Serving,
     Draining,
@@ -51,7 +58,9 @@ enum Phase {
 
 /// What the actor and its future share.
 struct Shared {
-    parts: SessionParts,
+    id: SessionId,
+    parts: Rc<SessionParts>,
+    health: Health,
     woken: Notify,
     phase: watch::Sender<Phase>,
 }
@@ -69,19 +78,27 @@ impl Shared {
 
     /// Tells the owner, once per message and cause, why nothing runs.
     async fn hold(&self, problem: &Problem) -> Result<(), Problem> {
-        let problem = problem.clone();
-        let queued = self.record(move |db| db.hold_waiting(&problem).and_then(|()| db.queued_count())).await?;
-        self.parts.health.set_backlog(queued);
+        let (id, problem) = (self.id, problem.clone());
+        let queued = self.record(move |db| db.hold_waiting(id, &problem).and_then(|()| db.queued_for(id))).await?;
+        self.health.set_backlog(queued);
         Ok(())
+    }
+
+    async fn open_submissions(&self) -> Result<Vec<Submission>, Problem> {
+        let id = self.id;
+        self.parts.store.transact(move |db| db.open_submissions(id)).await
+    }
+
+    async fn notify(&self, to: Conversation, text: String) -> Result<(), Problem> {
+        self.record(move |db| db.notify(&to, text)).await
     }
 
     async fn authority(&self) -> Result<Authority, Problem> {
         let folder = self.parts.authority_folder.clone();
-        let loading = tokio::task::spawn_blocking(move || Authority::load(&folder));
-        let loaded = loading.await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
+        let loaded = blocking(move || Authority::load(&folder)).await;
         match &loaded {
-            Ok(_) => self.parts.health.clear("authority"),
-            Err(problem) => self.parts.health.report("authority", problem),
+            Ok(_) => self.health.clear("authority"),
+            Err(problem) => self.health.report("authority", problem),
         }
         loaded
     }
@@ -91,11 +108,15 @@ impl Shared {
     }
 }
 
-pub struct Session(Rc<Shared>);
+struct Session {
+    shared: Rc<Shared>,
+    manager: Recipient<Retired>,
+}
 
 impl Session {
-    pub fn new(parts: SessionParts) -> Self {
-        Self(Rc::new(Shared { parts, woken: Notify::new(), phase: watch::Sender::new(Phase::Serving) }))
+    fn new(id: SessionId, parts: Rc<SessionParts>, health: Health, manager: Recipient<Retired>) -> Self {
+        let (woken, phase) = (Notify::new(), watch::Sender::new(Phase::Serving));
+        Self { shared: Rc::new(Shared { id, parts, health, woken, phase }), manager }
     }
 }
 
@@ -103,10 +124,11 @@ impl Actor for Session {
     type Context = Context<Self>;
 
     fn started(&mut self, context: &mut Self::Context) {
-        let shared = self.0.clone();
+        let (shared, manager) = (self.shared.clone(), self.manager.clone());
         context.spawn(fut::wrap_future(async move {
             connection::keep_serving(&shared).await;
             shared.phase.send_replace(Phase::Stopped);
+            manager.do_send(Retired(shared.id));
         }));
     }
 }
@@ -117,7 +139,7 @@ impl Handler<Wake> for Session {
     type Result = ();
 
     fn handle(&mut self, _: Wake, _: &mut Self::Context) {
-        self.0.woken.notify_one();
+        self.shared.woken.notify_one();
     }
 }
 
@@ -125,8 +147,8 @@ impl Handler<Drain> for Session {
     type Result = ResponseActFuture<Self, ()>;
 
     fn handle(&mut self, _: Drain, _: &mut Self::Context) -> Self::Result {
-        self.0.phase.send_replace(Phase::Draining);
-        let mut phase = self.0.phase.subscribe();
+        self.shared.phase.send_modify(|phase| *phase = (*phase).max(Phase::Draining));
+        let mut phase = self.shared.phase.subscribe();
         respond(async move {
             let _ = phase.wait_for(|phase| *phase == Phase::Stopped).await;
         })

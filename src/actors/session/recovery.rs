@@ -1,4 +1,4 @@
-//! Picks up open submissions. In the desktop app, their turn may still be running.
+//! Picks up open submissions. Unless it was on our own child, their turn may still be running.
 
 use tokio::time::Instant;
 
@@ -15,7 +15,7 @@ pub async fn resume(shared: &Shared, thread: &mut dyn Thread) -> Result<Option<R
             Err(problem) if problem.code == codex::UNFINISHED => {}
             settled => return settled.map(|()| None),
         }
-        let mut open = shared.parts.store.transact(|db| db.open_submissions()).await?.into_iter();
+        let mut open = shared.open_submissions().await?.into_iter();
         let Some(first) = open.next() else { return Ok(None) };
         match thread.rejoin(&first).await {
             Ok(id) => {

@@ -25,6 +25,10 @@ pub struct Running {
     /// Codex refuses to steer or interrupt a turn before it has announced it.
     pub has_begun: bool,
     pub accepts_steers: bool,
+    /// Codex has asked something in passing, so the conversation's messages are for this turn.
+    pub is_wondering: bool,
+    /// Whether it has run a command, a patch or a tool.
+    pub has_acted: bool,
     /// The code of the problem that the owner last heard of, so that they hear of it once.
     pub told: Option<String>,
     stop: Option<Stop>,
@@ -62,6 +66,8 @@ impl Running {
             items: Vec::new(),
             has_begun: false,
             accepts_steers: true,
+            is_wondering: false,
+            has_acted: false,
             told: None,
             stop: None,
             last_progress: now,
@@ -134,13 +140,14 @@ impl Running {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::ids::{MessageKey, SubmissionId, ThreadId};
+    use crate::model::ids::{MessageKey, SessionId, SubmissionId, ThreadId};
 
     const STALL: Duration = Duration::from_secs(60);
 
     fn running(now: Instant) -> Running {
         let start = Submission {
             id: SubmissionId::random(),
+            session: SessionId(1),
             thread: ThreadId("thread".into()),
             conversation: Conversation::of_caller(&MessageKey::of(&[])),
             after_turn: None,

@@ -4,12 +4,12 @@ use super::Shared;
 use crate::actors::store::{Db, Draft, Result as StoreResult};
 use crate::codex::{Failure, Thread};
 use crate::fault;
-use crate::model::ids::{SubmissionId, TurnId};
+use crate::model::ids::{SessionId, SubmissionId, TurnId};
 use crate::model::media::{FileSource, OutgoingFile};
 use crate::model::message::Conversation;
 use crate::model::problem::Problem;
 use crate::model::reply::ReplyKind;
-use crate::model::turn::{Fate, StopCause, Submission, TurnItem, TurnRecord};
+use crate::model::turn::{Fate, StopCause, Submission, TurnEnd, TurnItem, TurnRecord};
 use crate::render::notices;
 
 /// The `index`th message that a turn sent while it ran. Recovery derives the same origin, so it
@@ -26,19 +26,33 @@ fn images(turn: &TurnRecord) -> impl Iterator<Item = Draft> {
     })
 }
 
-/// Forwards what a turn typed at the desk produced, if the relay is armed.
-pub fn relay(db: &Db<'_>, turn: &TurnRecord) -> StoreResult<()> {
-    let Some(conversation) = db.relay_target()? else { return Ok(()) };
-    let answer = turn.answer().map(|answer| Draft::new(ReplyKind::Answer, notices::from_the_desk(&answer)));
-    let answer = answer.map(|draft| draft.once_for(format!("relay of {}", turn.id)));
-    answer.into_iter().chain(images(turn)).try_for_each(|draft| db.add_reply(&conversation, draft).map(drop))
+/// Forwards a turn typed at the desk to the session's own chat or, if it is armed, the relay's.
+pub fn mirror(db: &Db<'_>, session: SessionId, turn: &TurnRecord) -> StoreResult<()> {
+    let record = db.session(session)?;
+    let typed = turn
+        .items
+        .iter()
+        .filter_map(|item| if let TurnItem::Typed(text) = item { Some(db.secrets.mask(text)) } else { None });
+    let (target, prompts) = match record.home {
+        Some(home) => (Some(home), typed.collect()),
+        // The desktop app puts context of its own into a prompt.
+        None => (db.relay_target()?.filter(|_| record.is_shared), Vec::new()),
+    };
+    let Some(conversation) = target.filter(|target| !target.is_caller()) else { return Ok(()) };
+    let outcome = match &turn.end {
+        TurnEnd::Failed(problem) => Some(notices::explain(problem)),
+        _ => turn.answer(),
+    };
+    let text = outcome.map(|outcome| Draft::new(ReplyKind::Answer, notices::from_the_desk(&prompts, &outcome)));
+    let text = text.map(|draft| draft.once_for(format!("mirror of {}", turn.id)));
+    text.into_iter().chain(images(turn)).try_for_each(|draft| db.add_reply(&conversation, draft).map(drop))
 }
 
 /// Adds the turn's replies and closes the submissions that it took.
 pub fn settle_turn(
     db: &Db<'_>,
     turn: &TurnRecord,
-    conversation: &Conversation,
+    Submission { session, conversation, .. }: &Submission,
     submissions: &[SubmissionId],
     cause: Option<StopCause>,
 ) -> StoreResult<()> {
@@ -54,8 +68,15 @@ pub fn settle_turn(
         None => {}
     }
     images(turn).try_for_each(|image| db.add_reply(conversation, image).map(drop))?;
-    db.save_last_turn(&turn.id)?;
+    db.save_last_turn(*session, &turn.id)?;
     settle(db, conversation, submissions, &fate)
+}
+
+/// A turn that failed for want of the fast model, before it did anything, runs again on the one before.
+pub fn fall_back(db: &Db<'_>, start: &Submission, submissions: &[SubmissionId]) -> StoreResult<bool> {
+    let Some(model) = db.leave_fast_model(&db.session(start.session)?)? else { return Ok(false) };
+    db.notify(&start.conversation, notices::fell_back(&model))?;
+    db.settle(submissions, &Fate::QueuedAgain).map(|()| true)
 }
 
 pub fn settle(db: &Db<'_>, conversation: &Conversation, submissions: &[SubmissionId], fate: &Fate) -> StoreResult<()> {
@@ -82,7 +103,7 @@ pub async fn look_up(thread: &dyn Thread, submission: &Submission) -> Result<Res
 /// anything else goes to the owner.
 pub async fn recover(shared: &Shared, thread: &dyn Thread) -> Result<(), Problem> {
     // Each round closes at least the first, with the steers that share its turn.
-    while let open = shared.parts.store.transact(|db| db.open_submissions()).await?
+    while let open = shared.open_submissions().await?
         && let Some(first) = open.first().cloned()
     {
         let found = look_up(thread, &first).await?;
@@ -93,7 +114,7 @@ pub async fn recover(shared: &Shared, thread: &dyn Thread) -> Result<(), Problem
                 Ok(turn) => {
                     let taken: Vec<_> =
                         open.into_iter().map(|open| open.id).filter(|id| turn.has_receipt(id)).collect();
-                    settle_turn(db, &turn, &first.conversation, &taken, cause)
+                    settle_turn(db, &turn, &first, &taken, cause)
                 }
                 Err(Fate::QueuedAgain) if first.stop_requested => {
                     settle(db, &first.conversation, &[first.id], &Fate::Stopped)

@@ -3,17 +3,27 @@
 use rusqlite::{Row, params};
 
 use super::columns::{self, Json, Name, Time};
-use super::{Db, Draft, Result};
-use crate::model::approval::{Approval, ApprovalRequest, ApprovalState};
-use crate::model::ids::{ApprovalCode, ReplyId};
+use super::{Checked, Db, Draft, Result};
+use crate::model::approval::{Approval, ApprovalRequest, ApprovalState, Decision, Verdict};
+use crate::model::ids::{ApprovalCode, ReplyId, SessionId};
 use crate::model::message::Conversation;
+use crate::model::problem::Problem;
+use crate::model::question;
 use crate::model::reply::{ReplyKind, ReplyState};
-use crate::render::notices;
+use crate::render::requests;
+
+/// What the owner said to a request, not yet checked against it.
+pub enum Response {
+    Decision(Decision),
+    Typed(String),
+}
 
 fn read_approval(row: &Row<'_>) -> Result<Approval> {
     Ok(Approval {
         code: row.get("code")?,
         state: columns::name(row, "state")?,
+        verdict: columns::optional_json(row, "verdict")?,
+        session: row.get("session")?,
         request: columns::json(row, "request")?,
         conversation: columns::conversation(row)?,
         created_at: columns::time(row, "created_at")?,
@@ -23,25 +33,30 @@ fn read_approval(row: &Row<'_>) -> Result<Approval> {
 
 impl Db<'_> {
     /// Records the request and puts it to the owner.
-    pub fn ask_approval(&self, to: &Conversation, request: &ApprovalRequest) -> Result<ApprovalCode> {
+    pub fn ask_approval(
+        &self,
+        session: SessionId,
+        to: &Conversation,
+        request: &ApprovalRequest,
+    ) -> Result<ApprovalCode> {
         let mut code = ApprovalCode::random();
         while self.approval(&code)?.is_some() {
             code = ApprovalCode::random();
         }
         let mask = |text: &String| self.secrets.mask(text);
         let request = ApprovalRequest {
-            kind: request.kind,
             subject: mask(&request.subject),
             cwd: request.cwd.as_ref().map(mask),
             reason: request.reason.as_ref().map(mask),
+            ..request.clone()
         };
         // An API caller finds it under `/approvals`.
-        let draft =
-            (!to.is_caller()).then(|| Draft::new(ReplyKind::Approval, notices::approval_prompt(&code, &request)));
+        let draft = (!to.is_caller()).then(|| Draft::new(ReplyKind::Approval, requests::prompt(&code, &request)));
         let prompt = draft.map(|draft| self.add_reply(to, draft)).transpose()?.flatten();
         self.execute(
-            "INSERT INTO approvals (code, transport, address, state, prompt, created_at, request) VALUES (?, ?, ?, 'waiting', ?, ?, ?)",
-            params![code, to.transport, to.address, prompt, Time(self.now), Json(&request)],
+            "INSERT INTO approvals (code, session, transport, address, state, prompt, created_at, request)
+             VALUES (?, ?, ?, ?, 'waiting', ?, ?, ?)",
+            params![code, session, to.transport, to.address, prompt, Time(self.now), Json(&request)],
         )?;
         Ok(code)
     }
@@ -54,12 +69,42 @@ impl Db<'_> {
         self.rows("SELECT * FROM approvals WHERE state = 'waiting' ORDER BY created_at", [], read_approval)
     }
 
-    /// False if the request was not waiting. A prompt that has not gone out is withdrawn.
-    pub fn close_approval(&self, code: &ApprovalCode, state: ApprovalState) -> Result<bool> {
-        let sql = "UPDATE approvals SET state = ?, closed_at = ? WHERE code = ? AND state = 'waiting' RETURNING prompt";
-        let Some(prompt) =
-            self.rows(sql, (Name(state), Time(self.now), code), |row| row.get::<_, Option<ReplyId>>(0))?.pop()
-        else {
+    /// The one way in which the owner closes a request, from a chat or through the API.
+    pub fn respond(&self, code: &ApprovalCode, response: &Response) -> Checked<Approval> {
+        let approval = match self.approval(code)? {
+            Some(approval) if approval.state == ApprovalState::Waiting => approval,
+            stale => return Ok(Err(requests::stale(stale.map(|approval| approval.state)))),
+        };
+        let ApprovalRequest { fields, can_last, .. } = &approval.request;
+        let verdict = match response {
+            Response::Decision(Decision::Deny) => Ok(Verdict::Decided(Decision::Deny)),
+            Response::Typed(_) if fields.is_empty() => Err("That request takes a yes or a no.".to_owned()),
+            Response::Typed(text) => question::read_answer(fields, &self.secrets.mask(text)).map(Verdict::Answered),
+            Response::Decision(_) if !fields.is_empty() => Err("That question takes an answer.".to_owned()),
+            Response::Decision(Decision::ApproveForSession) if !can_last => {
+                Err("That request can only be approved once.".to_owned())
+            }
+            Response::Decision(decision) => Ok(Verdict::Decided(*decision)),
+        };
+        match verdict {
+            Ok(verdict) => {
+                self.close_approval(code, Some(&verdict))?;
+                Ok(Ok(Approval { state: (&verdict).into(), verdict: Some(verdict), ..approval }))
+            }
+            Err(why) => {
+                let fix = format!("Nothing was done. {}", requests::how_to_respond(code, &approval.request));
+                Ok(Err(Problem::new("invalid_request", why, fix)))
+            }
+        }
+    }
+
+    /// Without a verdict it expires. False if it was not waiting. A prompt that has not gone out is withdrawn.
+    pub fn close_approval(&self, code: &ApprovalCode, verdict: Option<&Verdict>) -> Result<bool> {
+        let sql = "UPDATE approvals SET state = ?, verdict = ?, closed_at = ? WHERE code = ? AND state = 'waiting'
+                   RETURNING prompt";
+        let params =
+            (Name(verdict.map_or(ApprovalState::Expired, Into::into)), verdict.map(Json), Time(self.now), code);
+        let Some(prompt) = self.rows(sql, params, |row| row.get::<_, Option<ReplyId>>(0))?.pop() else {
             return Ok(false);
         };
         if let Some(reply) = prompt.map(|id| self.reply(id)).transpose()?.flatten()
@@ -70,18 +115,25 @@ impl Db<'_> {
         Ok(true)
     }
 
-    /// Whether a request of the running turn was still open at `time`, and is closed now.
-    pub fn turn_closed_approval_since(&self, time: jiff::Timestamp) -> Result<bool> {
-        let sql = "SELECT count(*) FROM approvals WHERE closed_at >= ?
-                   AND created_at >= (SELECT min(updated_at) FROM messages WHERE submission IS NOT NULL)";
+    /// Whether another request, that the owner may have meant at `time`, has been closed since.
+    pub fn closed_approval_since(&self, time: jiff::Timestamp) -> Result<bool> {
+        let sql = "SELECT count(*) FROM approvals WHERE closed_at >= ? AND created_at >= coalesce(
+                       (SELECT min(updated_at) FROM messages WHERE submission IS NOT NULL), 0)";
         Ok(self.count(sql, [Time(time)])? > 0)
     }
 
-    /// A request dies with the connection on which it came.
-    pub fn expire_approvals(&self) -> Result<()> {
-        self.waiting_approvals()?
-            .iter()
-            .try_for_each(|approval| self.close_approval(&approval.code, ApprovalState::Expired).map(drop))
+    /// A request dies with the connection on which it came. `None` stands for every session.
+    pub fn expire_approvals(&self, session: Option<SessionId>) -> Result<()> {
+        let mut waiting = self.waiting_approvals()?;
+        waiting.retain(|approval| session.is_none_or(|session| approval.session == session));
+        waiting.iter().try_for_each(|approval| self.close_approval(&approval.code, None).map(drop))
+    }
+
+    /// Whether the chat shows the request, or is about to.
+    pub fn is_prompt_out(&self, code: &ApprovalCode) -> Result<bool> {
+        let sql = "SELECT count(*) FROM approvals JOIN replies ON replies.id = prompt
+                   WHERE code = ? AND replies.state IN ('sending', 'sent')";
+        Ok(self.count(sql, [code])? > 0)
     }
 
     pub(super) fn approval_asked_by(&self, reply: ReplyId) -> Result<Option<ApprovalCode>> {

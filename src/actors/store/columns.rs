@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde::de::{DeserializeOwned, IntoDeserializer};
 
 use super::Result;
-use crate::model::ids::{ApprovalCode, MessageKey, ReplyId, SubmissionId, ThreadId, TurnId};
+use crate::model::ids::{ApprovalCode, MessageKey, ReplyId, SessionId, SubmissionId, ThreadId, TurnId};
 use crate::model::message::Conversation;
 
 macro_rules! store_as_inner {
@@ -26,7 +26,7 @@ macro_rules! store_as_inner {
     )*};
 }
 
-store_as_inner!(ApprovalCode, MessageKey, ReplyId, SubmissionId, ThreadId, TurnId);
+store_as_inner!(ApprovalCode, MessageKey, ReplyId, SessionId, SubmissionId, ThreadId, TurnId);
 
 pub struct Json<T>(pub T);
 
@@ -93,4 +93,8 @@ pub fn time(row: &Row<'_>, column: &str) -> Result<Timestamp> {
 
 pub fn conversation(row: &Row<'_>) -> Result<Conversation> {
     Ok(Conversation { transport: row.get("transport")?, address: row.get("address")? })
+}
+
+pub fn optional_conversation(row: &Row<'_>) -> Result<Option<Conversation>> {
+    row.get::<_, Option<String>>("transport")?.map(|_| conversation(row)).transpose()
 }

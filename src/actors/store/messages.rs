@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::columns::{self, Json, Name, Time};
 use super::{Db, Result};
-use crate::model::ids::MessageKey;
+use crate::model::ids::{MessageKey, SessionId};
 use crate::model::message::{Account, Content, Conversation, Inbound, JOINING_WINDOW, MessageState, Quoted};
 use crate::model::problem::Problem;
 use crate::render::notices;
@@ -16,6 +16,7 @@ pub struct MessageRecord {
     pub key: MessageKey,
     pub conversation: Conversation,
     pub state: MessageState,
+    pub session: Option<SessionId>,
     /// Gone once the message is completed.
     #[serde(flatten)]
     pub content: Option<Content>,
@@ -29,6 +30,7 @@ pub(super) fn read_message(row: &Row<'_>) -> Result<MessageRecord> {
         key: row.get("key")?,
         conversation: columns::conversation(row)?,
         state: columns::name(row, "state")?,
+        session: row.get("session")?,
         content: columns::optional_json(row, "content")?,
         problem: columns::optional_json(row, "problem")?,
         sent_at: columns::time(row, "sent_at")?,
@@ -78,15 +80,21 @@ impl Db<'_> {
         let Conversation { transport, address } = &message.conversation;
         let fetching = content.is_some_and(|content| content.attachments.iter().any(|file| file.file_id.is_some()));
         let sent_at = Time(message.sent_at.unwrap_or(self.now));
+        let session = content.map(|_| self.session_for(&message.conversation)).transpose()?;
         self.execute(
-            "INSERT INTO messages (key, transport, address, state, steer, fetching, sent_at, ready_at, updated_at, content)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO messages
+             (key, session, transport, address, state, steer, fetching, sent_at, ready_at, updated_at, content)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
                 message.key,
+                session.map(|session| session.id),
                 transport,
                 address,
                 Name(state),
-                steer, fetching, sent_at, Time(ready_at),
+                steer,
+                fetching,
+                sent_at,
+                Time(ready_at),
                 Time(self.now),
                 content.map(Json)
             ],
@@ -115,9 +123,26 @@ impl Db<'_> {
         self.count("SELECT count(*) FROM messages WHERE state = 'admitted'", [])
     }
 
-    pub fn queued_in(&self, Conversation { transport, address }: &Conversation) -> Result<Vec<MessageKey>> {
-        let sql = "SELECT key FROM messages WHERE state = 'admitted' AND transport = ? AND address = ?";
-        self.rows(sql, [transport, address], |row| row.get(0))
+    pub fn queued_for(&self, session: SessionId) -> Result<usize> {
+        self.count("SELECT count(*) FROM messages WHERE state = 'admitted' AND session = ?", [session])
+    }
+
+    /// Drops the queued messages of a session, or only those from one conversation, and counts them.
+    pub fn drop_queued(&self, session: SessionId, from: Option<&Conversation>) -> Result<usize> {
+        let queued =
+            self.rows("SELECT * FROM messages WHERE state = 'admitted' AND session = ?", [session], read_message)?;
+        let dropped = queued.iter().filter(|message| from.is_none_or(|from| message.conversation == *from));
+        dropped.map(|message| self.complete(&message.key).map(|()| 1)).sum()
+    }
+
+    /// Sets aside the queued messages that were sent before `time`.
+    pub fn set_aside_older(&self, time: Timestamp, problem: &Problem) -> Result<()> {
+        let sql = "SELECT key, transport, address FROM messages WHERE state = 'admitted' AND sent_at < ?
+                   ORDER BY transport, address, seq";
+        let old =
+            self.rows(sql, [Time(time)], |row| Ok((columns::conversation(row)?, row.get::<_, MessageKey>("key")?)))?;
+        old.chunk_by(|(one, _), (other, _)| one == other)
+            .try_for_each(|run| self.set_aside(&run.iter().map(|(_, key)| key.clone()).collect::<Vec<_>>(), problem))
     }
 
     pub fn attention_list(&self) -> Result<Vec<MessageRecord>> {
@@ -134,8 +159,8 @@ impl Db<'_> {
 
     /// The payload goes; the key stays and still deduplicates.
     pub fn complete(&self, key: &MessageKey) -> Result<()> {
-        let sql = "UPDATE messages SET state = 'completed', content = NULL, submission = NULL, held_for = NULL,
-                   problem = NULL, updated_at = ? WHERE key = ?";
+        let sql = "UPDATE messages SET state = 'completed', content = NULL, session = NULL, submission = NULL,
+                   held_for = NULL, problem = NULL, updated_at = ? WHERE key = ?";
         self.execute(sql, (Time(self.now), key)).map(drop)
     }
 
@@ -167,14 +192,16 @@ impl Db<'_> {
         self.execute(sql, (Time(self.now), key)).map(drop)
     }
 
-    /// No turn can run. Each chat with a waiting message is told once; an API caller, who would
+    /// No turn can run in `session`. Each chat with a waiting message is told once; an API caller, who would
     /// otherwise wait without a word, has the message set aside.
-    pub fn hold_waiting(&self, problem: &Problem) -> Result<()> {
+    pub fn hold_waiting(&self, session: SessionId, problem: &Problem) -> Result<()> {
         let untold = self.rows(
-            "SELECT key, transport, address, state FROM messages WHERE state = 'admitted' AND held_for IS NOT ?1
+            "SELECT key, transport, address, state FROM messages
+             WHERE state = 'admitted' AND session = ?1 AND held_for IS NOT ?2
              UNION ALL
-             SELECT key, transport, address, state FROM messages WHERE submission IS NOT NULL AND held_for IS NOT ?1",
-            [&problem.code],
+             SELECT key, transport, address, state FROM messages
+             WHERE submission IS NOT NULL AND session = ?1 AND held_for IS NOT ?2",
+            (session, &problem.code),
             |row| Ok((row.get("key")?, columns::conversation(row)?, columns::name(row, "state")?)),
         )?;
         let mut told = Vec::new();

@@ -1,23 +1,32 @@
 //! The store actor: one SQLite connection on its own thread, and one transaction per message.
 
 mod activity;
+mod agenda;
 mod approvals;
+mod audit;
 mod chat_log;
 mod columns;
 mod delivery;
+mod facts;
 mod messages;
 mod open;
 mod receipts;
 mod relay;
 mod replies;
+mod sessions;
 mod submissions;
+mod tuning;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Mutex;
 
 use actix::{Actor, Addr, Handler, Message, SyncArbiter, SyncContext};
+pub use agenda::Standing;
+pub use approvals::Response;
+pub use audit::{AuditEntry, AuditPage};
 pub use chat_log::{RecordedSend, SeenMessage};
 pub use delivery::{Attempt, ChunkBody, NextAttempt};
+pub use facts::Restart;
 use jiff::Timestamp;
 pub use messages::MessageRecord;
 pub use open::open;
@@ -33,11 +42,13 @@ use crate::model::reply::Mode;
 use crate::settings::Secrets;
 
 pub type Result<T> = rusqlite::Result<T>;
+/// The inner error is the sender's mistake, and changes nothing.
+pub type Checked<T> = Result<std::result::Result<T, Problem>>;
 
 /// One transaction. The files beside this one add the queries, each for its own tables.
 pub struct Db<'a> {
     transaction: &'a Transaction<'a>,
-    secrets: &'a Secrets,
+    pub secrets: &'a Secrets,
     pub mode: Mode,
     pub now: Timestamp,
 }

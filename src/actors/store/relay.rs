@@ -1,21 +1,20 @@
 //! The task relay: where answers to turns typed at the desk are forwarded, if anywhere.
 
-use super::columns::{self, Json};
-use super::submissions::SESSION;
-use super::{Db, Result};
+use super::{Checked, Db, Result, columns};
 use crate::model::message::{Conversation, OPERATOR};
 use crate::model::problem::Problem;
 use crate::model::reply::Mode;
 
+const RELAY: &str = "relay";
+
 impl Db<'_> {
     /// Never in review mode, even if full mode left it armed.
     pub fn relay_target(&self) -> Result<Option<Conversation>> {
-        let sql = "SELECT conversation FROM relays WHERE session = ?";
-        Ok(self.first(sql, [SESSION], |row| columns::json(row, "conversation"))?.filter(|_| self.mode == Mode::Full))
+        Ok(self.fact(RELAY)?.filter(|_| self.mode == Mode::Full))
     }
 
     /// Arms the relay towards the chat in which the owner last wrote, on `transport` if given.
-    pub fn arm_relay(&self, transport: Option<&str>) -> Result<std::result::Result<Conversation, Problem>> {
+    pub fn arm_relay(&self, transport: Option<&str>) -> Checked<Conversation> {
         if self.mode != Mode::Full {
             return Ok(Err(Problem::new(
                 "wrong_state",
@@ -29,14 +28,11 @@ impl Db<'_> {
             let fix = "Write to the bridge from the chat that should get the answers.";
             return Ok(Err(Problem::new("wrong_state", "No chat is known to relay to.", fix)));
         };
-        self.execute(
-            "INSERT OR REPLACE INTO relays (session, conversation) VALUES (?, ?)",
-            (SESSION, Json(&conversation)),
-        )?;
+        self.set_fact(RELAY, &conversation)?;
         Ok(Ok(conversation))
     }
 
     pub fn disarm_relay(&self) -> Result<()> {
-        self.execute("DELETE FROM relays WHERE session = ?", [SESSION]).map(drop)
+        self.forget_fact(RELAY)
     }
 }

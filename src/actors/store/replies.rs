@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::columns::{self, Json, Name, Time};
 use super::delivery::UNDELIVERED;
-use super::{Db, Result};
+use super::{Checked, Db, Result};
 use crate::model::ids::ReplyId;
 use crate::model::media::OutgoingFile;
 use crate::model::message::Conversation;
@@ -58,9 +58,6 @@ pub struct Confirmation {
     #[serde(flatten)]
     pub reply: Reply,
 }
-
-/// The inner error is the operator's mistake, and changes nothing.
-type Checked<T> = Result<std::result::Result<T, Problem>>;
 
 fn read_reply(row: &Row<'_>) -> Result<Reply> {
     Ok(Reply {
@@ -232,6 +229,7 @@ impl Db<'_> {
 
     pub fn forget_finished(&self) -> Result<()> {
         let before = self.now - RETENTION;
+        self.forget_sessions_unused_since(before)?;
         self.execute("DELETE FROM approvals WHERE state != 'waiting' AND created_at < ?", [Time(before)])?;
         self.execute("DELETE FROM replies WHERE state IN ('sent', 'discarded') AND created_at < ?", [Time(before)])
             .map(drop)

@@ -1,20 +1,18 @@
-//! A session's rows: its thread, and the messages that it has handed to Codex.
+//! The messages that a session hands to Codex.
 
 use std::time::Duration;
 
 use rusqlite::{Row, params};
 
-use super::columns::{self, Name, Time};
+use super::columns::{self, Time};
 use super::{Db, Draft, Result};
-use crate::model::ids::{MessageKey, SubmissionId, TurnId};
+use crate::model::ids::{MessageKey, SessionId, SubmissionId};
 use crate::model::message::{Content, Conversation, JOINING_WINDOW, MAX_PROMPT_CHARS};
 use crate::model::problem::Problem;
-use crate::model::turn::{Fate, Submission, ThreadRecord};
+use crate::model::turn::{Fate, Submission};
 use crate::prompt;
 use crate::render::notices;
 
-/// The session that every conversation shares.
-pub(super) const SESSION: &str = "default";
 /// A message that Codex has failed to record this often is probably what makes it fail.
 const MAX_ATTEMPTS: u32 = 10;
 
@@ -34,6 +32,7 @@ pub enum Next {
 fn read_submission(row: &Row<'_>) -> Result<Submission> {
     Ok(Submission {
         id: row.get("id")?,
+        session: row.get("session")?,
         thread: row.get("thread_id")?,
         conversation: columns::conversation(row)?,
         after_turn: row.get("after_turn")?,
@@ -42,36 +41,21 @@ fn read_submission(row: &Row<'_>) -> Result<Submission> {
 }
 
 impl Db<'_> {
-    pub fn thread(&self) -> Result<Option<ThreadRecord>> {
-        self.first("SELECT * FROM sessions WHERE name = ?", [SESSION], |row| {
-            Ok(ThreadRecord { id: row.get("thread_id")?, sandbox: columns::name(row, "sandbox")? })
-        })
-    }
-
-    pub fn save_thread(&self, thread: &ThreadRecord) -> Result<()> {
-        let sql = "INSERT INTO sessions (name, thread_id, sandbox) VALUES (?1, ?2, ?3)
-                   ON CONFLICT DO UPDATE SET thread_id = ?2, sandbox = ?3 WHERE thread_id != ?2 OR sandbox != ?3";
-        self.execute(sql, (SESSION, &thread.id, Name(thread.sandbox))).map(drop)
-    }
-
-    pub fn save_last_turn(&self, turn: &TurnId) -> Result<()> {
-        self.execute("UPDATE sessions SET last_turn = ? WHERE name = ?", (turn, SESSION)).map(drop)
-    }
-
     /// The conversation whose message has waited longest, unless it waits for a download.
-    pub fn next_to_start(&self) -> Result<Next> {
-        let sql = "SELECT transport, address FROM messages WHERE state = 'admitted' AND (transport, address) NOT IN
+    pub fn next_to_start(&self, session: SessionId) -> Result<Next> {
+        let sql = "SELECT transport, address FROM messages WHERE state = 'admitted' AND session = ?
+                   AND (transport, address) NOT IN
                    (SELECT transport, address FROM messages WHERE state = 'admitted' AND fetching) ORDER BY seq LIMIT 1";
-        self.first(sql, [], columns::conversation)?
-            .map_or(Ok(Next::Nothing), |conversation| self.next_in(conversation, false))
+        self.first(sql, [session], columns::conversation)?
+            .map_or(Ok(Next::Nothing), |conversation| self.next_in(session, conversation, false))
     }
 
     /// With `steers_only`, just the messages that the owner marked with `/steer`.
-    pub fn next_in(&self, conversation: Conversation, steers_only: bool) -> Result<Next> {
+    pub fn next_in(&self, session: SessionId, conversation: Conversation, steers_only: bool) -> Result<Next> {
         let sql = "SELECT ready_at, fetching FROM messages
-                   WHERE state = 'admitted' AND transport = ? AND address = ? AND steer >= ?
+                   WHERE state = 'admitted' AND session = ? AND transport = ? AND address = ? AND steer >= ?
                    ORDER BY fetching DESC, seq DESC LIMIT 1";
-        let params = (&conversation.transport, &conversation.address, steers_only);
+        let params = (session, &conversation.transport, &conversation.address, steers_only);
         let Some((Time(ready_at), false)) = self.first(sql, params, |row| Ok((row.get(0)?, row.get(1)?)))? else {
             return Ok(Next::Nothing);
         };
@@ -86,11 +70,15 @@ impl Db<'_> {
     /// With `only`, it stops at the first message that is not among those.
     pub fn claim(
         &self,
+        session: SessionId,
         conversation: Conversation,
         steers_only: bool,
         only: Option<&[MessageKey]>,
     ) -> Result<Option<Claim>> {
-        let (mut keys, mut messages) = self.fitting_messages(&conversation, steers_only)?;
+        if self.is_paused()? {
+            return Ok(None);
+        }
+        let (mut keys, mut messages) = self.fitting_messages(session, &conversation, steers_only)?;
         if let Some(only) = only {
             keys.truncate(keys.iter().zip(only).take_while(|(queued, allowed)| queued == allowed).count());
             messages.truncate(keys.len());
@@ -105,9 +93,10 @@ impl Db<'_> {
         if !calls_for_a_turn {
             return keys.iter().try_for_each(|key| self.complete(key)).map(|()| None);
         }
-        let sql = "INSERT INTO submissions (id, thread_id, transport, address, after_turn)
-                   SELECT ?, thread_id, ?, ?, last_turn FROM sessions WHERE name = ? RETURNING *";
-        let params = params![SubmissionId::random(), conversation.transport, conversation.address, SESSION];
+        self.tell_of_replacement(session, &conversation)?;
+        let sql = "INSERT INTO submissions (id, session, thread_id, transport, address, after_turn)
+                   SELECT ?, id, thread_id, ?, ?, last_turn FROM sessions WHERE id = ? RETURNING *";
+        let params = params![SubmissionId::random(), conversation.transport, conversation.address, session];
         let submission = self.rows(sql, params, read_submission)?.pop().ok_or(rusqlite::Error::QueryReturnedNoRows)?;
         for key in &keys {
             let sql = "UPDATE messages SET state = 'claimed', submission = ?, attempts = attempts + 1, held_for = NULL,
@@ -120,14 +109,15 @@ impl Db<'_> {
 
     pub fn fitting_messages(
         &self,
+        session: SessionId,
         conversation: &Conversation,
         steers_only: bool,
     ) -> Result<(Vec<MessageKey>, Vec<Content>)> {
         let mut statement = self.transaction.prepare_cached(
             "SELECT key, content, fetching FROM messages
-             WHERE state = 'admitted' AND transport = ? AND address = ? AND steer >= ? ORDER BY seq",
+             WHERE state = 'admitted' AND session = ? AND transport = ? AND address = ? AND steer >= ? ORDER BY seq",
         )?;
-        let mut rows = statement.query((&conversation.transport, &conversation.address, steers_only))?;
+        let mut rows = statement.query((session, &conversation.transport, &conversation.address, steers_only))?;
         let (mut keys, mut messages, mut length) = (Vec::new(), Vec::new(), 0);
         while let Some(row) = rows.next()? {
             let content: Content = columns::json(row, "content")?;
@@ -141,14 +131,17 @@ impl Db<'_> {
         Ok((keys, messages))
     }
 
-    pub fn open_submissions(&self) -> Result<Vec<Submission>> {
-        self.rows("SELECT * FROM submissions ORDER BY rowid", [], read_submission)
+    pub fn open_submissions(&self, session: SessionId) -> Result<Vec<Submission>> {
+        self.rows("SELECT * FROM submissions WHERE session = ? ORDER BY rowid", [session], read_submission)
     }
 
-    pub fn request_stop(&self) -> Result<()> {
-        self.execute("UPDATE submissions SET stop_requested = 1", [])?;
+    /// In one session or, with `None`, in all. True if a turn was running.
+    pub fn request_stop(&self, session: Option<SessionId>) -> Result<bool> {
         // If Codex is down, the stop is answered by saying so again.
-        self.execute("UPDATE messages SET held_for = NULL WHERE submission IS NOT NULL", []).map(drop)
+        let sql = "UPDATE messages SET held_for = NULL WHERE submission IS NOT NULL AND session = coalesce(?, session)";
+        self.execute(sql, [session])?;
+        Ok(self.execute("UPDATE submissions SET stop_requested = 1 WHERE session = coalesce(?, session)", [session])?
+            > 0)
     }
 
     /// Closes submissions of one conversation that share a fate.

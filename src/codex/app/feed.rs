@@ -1,9 +1,10 @@
-//! The bound task's rollout as a queue of events, and as a record to search.
+//! A thread's rollout as a queue of events, and as a record to search.
 
 use std::collections::VecDeque;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::time::Duration;
 
 use super::{envelope, explain};
 use crate::blocking;
@@ -13,6 +14,10 @@ use crate::model::ids::{SubmissionId, ThreadId, TurnId};
 use crate::model::problem::Problem;
 use crate::model::turn::{TurnEnd, TurnItem, TurnRecord};
 use crate::settings::Home;
+
+/// File events are silent about a file that is held open on macOS, so the rollout is polled.
+pub const POLL_IN_TURN: Duration = Duration::from_millis(10);
+const POLL_WHEN_IDLE: Duration = Duration::from_millis(250);
 
 pub struct Feed {
     reader: Arc<Mutex<Reader>>,
@@ -37,7 +42,9 @@ fn unreadable(error: io::Error) -> Problem {
 fn to_event(Entry { turn, what }: Entry, images: &Path) -> Event {
     match what {
         Happening::Started => Event::TurnStarted(turn),
-        Happening::Input { text, .. } => Event::Item(turn, TurnItem::Input(envelope::submission_in(&text))),
+        Happening::Input { text, .. } => {
+            Event::Item(turn, envelope::submission_in(&text).map_or(TurnItem::Typed(text), TurnItem::Receipt))
+        }
         Happening::Said(item) => Event::Item(turn, item),
         Happening::Image(image) => image.into_item(images).map_or(Event::Progress, |item| Event::Item(turn, item)),
         Happening::Ended(end) => Event::TurnEnded(turn, end),
@@ -85,7 +92,11 @@ impl Feed {
         Ok(bookmark)
     }
 
-    /// For a turn that died with the app, which the rollout never closes.
+    pub fn poll_interval(&self) -> Duration {
+        if self.open_turn.is_some() { POLL_IN_TURN } else { POLL_WHEN_IDLE }
+    }
+
+    /// For a turn that died with its process, which the rollout never closes.
     pub fn end_open_turn(&mut self) {
         self.events.extend(self.open_turn.take().map(|turn| Event::TurnEnded(turn, TurnEnd::Interrupted)));
     }
@@ -93,13 +104,13 @@ impl Feed {
     /// The turn whose receipt for the submission is in the queue.
     pub fn turn_of(&self, submission: &SubmissionId) -> Option<TurnId> {
         self.events.iter().find_map(|event| match event {
-            Event::Item(turn, TurnItem::Input(Some(id))) if id == submission => Some(turn.clone()),
+            Event::Item(turn, TurnItem::Receipt(id)) if id == submission => Some(turn.clone()),
             _ => None,
         })
     }
 
     /// The turn that took the submission, and whether it has ended. Without a bookmark, only the
-    /// last turn is searched: the other backend may have run it on this thread.
+    /// last turn is searched.
     pub async fn search(
         &self,
         submission: &SubmissionId,
@@ -113,13 +124,10 @@ impl Feed {
             };
             let mut last: Option<(TurnRecord, bool)> = None;
             reader.read(|entry| {
-                let event = match &entry.what {
-                    _ if last.as_ref().is_some_and(|(turn, has_ended)| *has_ended && turn.has_receipt(&id)) => return,
-                    Happening::Input { client_id: Some(client_id), .. } if *client_id == id.0 => {
-                        Event::Item(entry.turn, TurnItem::Input(Some(id.clone())))
-                    }
-                    _ => to_event(entry, &images),
-                };
+                if last.as_ref().is_some_and(|(turn, has_ended)| *has_ended && turn.has_receipt(&id)) {
+                    return;
+                }
+                let event = to_event(entry, &images);
                 match (event, &mut last) {
                     (Event::TurnStarted(id), _) => {
                         last = Some((TurnRecord { id, items: Vec::new(), end: TurnEnd::Interrupted }, false));

@@ -3,7 +3,7 @@
 mod devtools;
 pub mod envelope;
 mod explain;
-mod feed;
+pub(super) mod feed;
 mod lookout;
 mod probe;
 mod sends;
@@ -18,8 +18,9 @@ pub use self::probe::{Check, probe};
 use self::sends::Sends;
 use self::thread::AppThread;
 use self::window::{Action, Window};
-use super::{Backend, Thread};
+use super::{Backend, Opening};
 use crate::model::problem::Problem;
+use crate::model::session::SessionRecord;
 use crate::model::turn::{Sandbox, ThreadRecord};
 use crate::settings::Home;
 use crate::settings::codex::app::AppSettings;
@@ -32,7 +33,7 @@ pub struct AppBackend {
 #[async_trait(?Send)]
 impl Backend for AppBackend {
     /// The binding alone decides on the thread.
-    async fn open(&self, _: Option<&ThreadRecord>) -> Result<Box<dyn Thread>, Problem> {
+    async fn open(&self, _: &SessionRecord, _: bool) -> Result<Opening, Problem> {
         let mut window = Window::new(&self.settings);
         let id = window.bind().await?;
         let Some(files) = feed::discover(&id).await else {
@@ -42,8 +43,8 @@ impl Backend for AppBackend {
         };
         let feed = Feed::open(files, self.home.generated_images()).await?;
         let sends = Sends::load(&self.home, &id).await?;
-        // The app has the task's real sandbox. This one widens nothing if it is ever resumed here.
+        // The app has the task's real sandbox, and this one is never used.
         let record = ThreadRecord { id, sandbox: Sandbox::ReadOnly };
-        Ok(Box::new(AppThread::new(record, window, feed, sends)))
+        Ok(Opening::of(AppThread::new(record, window, feed, sends)))
     }
 }

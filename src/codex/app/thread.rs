@@ -9,21 +9,18 @@ use tokio::time::{Instant, sleep, sleep_until};
 
 use super::envelope;
 use super::explain::{self, Obstacle};
-use super::feed::Feed;
+use super::feed::{Feed, POLL_IN_TURN};
 use super::lookout::{Lookout, Sighting};
 use super::sends::Sends;
 use super::window::{Action, Request, View, Window};
-use crate::codex::{Event, Failure, Thread};
+use crate::codex::{Event, Failure, Reach, Thread};
 use crate::fault;
-use crate::model::approval::Decision;
-use crate::model::ids::{RequestId, SubmissionId, TurnId};
+use crate::model::ids::{SubmissionId, TurnId};
 use crate::model::problem::Problem;
+use crate::model::tuning::Tuning;
 use crate::model::turn::{Submission, ThreadRecord, TurnRecord};
 use crate::prompt::Prompt;
 
-/// File events are silent about a file that is held open on macOS, so the rollout is polled.
-const POLL_IN_TURN: Duration = Duration::from_millis(10);
-const POLL_WHEN_IDLE: Duration = Duration::from_millis(250);
 /// Codex refuses a longer input.
 const MAX_INPUT_CHARS: usize = 1 << 20;
 /// How long the send button may take to notice the text.
@@ -126,8 +123,8 @@ impl Thread for AppThread {
         &self.record
     }
 
-    fn outlives_bridge(&self) -> bool {
-        true
+    fn reach(&self) -> Reach {
+        Reach::App
     }
 
     async fn find(&self, submission: &Submission) -> Result<Option<TurnRecord>, Failure> {
@@ -181,7 +178,7 @@ impl Thread for AppThread {
         unobstructed(self.window.lock().await.show(Request { is_steer, ..Request::default() }).await)
     }
 
-    async fn start(&mut self, id: &SubmissionId, prompt: &Prompt) -> Result<TurnId, Failure> {
+    async fn start(&mut self, id: &SubmissionId, prompt: &Prompt, _: Option<&Tuning>) -> Result<TurnId, Failure> {
         self.submit(id, prompt, None).await?;
         let deadline = Instant::now() + RECEIPT_DEADLINE;
         while Instant::now() < deadline {
@@ -216,21 +213,12 @@ impl Thread for AppThread {
         }
     }
 
-    /// What a stop leaves running is the app's to end, as after a stop at the desk.
-    async fn end_leftovers(&mut self) -> Result<(), Failure> {
-        Ok(())
-    }
-
-    /// Approvals are answered in the app, so none is ever put to the owner from here.
-    fn decide(&mut self, _: &RequestId, _: Decision) {}
-
     async fn next_event(&mut self) -> Result<Event, Problem> {
         loop {
             self.lookout.expect_turn(self.feed.open_turn.as_ref());
             if let Some(event) = self.feed.events.pop_front() {
                 return Ok(event);
             }
-            let interval = if self.feed.open_turn.is_some() { POLL_IN_TURN } else { POLL_WHEN_IDLE };
             tokio::select! {
                 biased;
                 Some(sighting) = self.lookout.sightings.recv() => match sighting {
@@ -238,13 +226,11 @@ impl Thread for AppThread {
                     Sighting::DeadTurn(turn) if self.feed.open_turn.as_ref() == Some(&turn) => self.feed.end_open_turn(),
                     Sighting::DeadTurn(_) => {}
                 },
-                () = sleep_until(self.polled_at + interval) => {
+                () = sleep_until(self.polled_at + self.feed.poll_interval()) => {
                     self.feed.catch_up().await?;
                     self.polled_at = Instant::now();
                 }
             }
         }
     }
-
-    async fn close(self: Box<Self>) {}
 }

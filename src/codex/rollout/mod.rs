@@ -6,6 +6,7 @@ mod files;
 mod history;
 mod lines;
 mod record;
+pub mod sandbox;
 #[cfg(test)]
 mod tests;
 pub mod transcript;

@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
+use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -13,16 +14,19 @@ use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::process::{ChildStdin, ChildStdout};
 use tokio::sync::{Mutex, mpsc, oneshot};
 use tokio::task::JoinHandle;
+use tokio::time::timeout;
 
 use super::explain;
 use super::process::{Launch, Line, Process, read_line};
 use crate::codex::Failure;
 use crate::model::problem::Problem;
+use crate::net::websocket::WebSocket;
 
 /// A generated image arrives inline, on one line.
 const MAX_LINE_BYTES: usize = 128 << 20;
 /// Long enough to resume a very large thread.
 const CALL_TIMEOUT: Duration = Duration::from_secs(120);
+const GREETING_TIMEOUT: Duration = Duration::from_secs(20);
 /// Older versions silently ignore the client ids and the context on which the bridge relies.
 const OLDEST_VERSION: [u32; 2] = [0, 177];
 
@@ -75,27 +79,61 @@ impl Drop for AbortOnDrop {
 impl Client {
     pub async fn start(launch: &Launch) -> Result<Self, Problem> {
         let (mut process, stdin, stdout) = Process::spawn(launch)?;
+        Self::over(async move |inlet, to_write| {
+            tokio::select! {
+                biased;
+                () = read(stdout, inlet) => {}
+                () = write(stdin, to_write) => {}
+                () = process.exited() => {}
+            }
+            process.end().await
+        })
+        .await
+    }
+
+    /// Joins a server that others use too. `None` if none listens at `socket`.
+    pub async fn join(socket: &Path) -> Result<Option<Self>, Problem> {
+        // Codex links to the socket from its home, whose path may be too long for a socket's address.
+        let Ok(socket) = tokio::fs::canonicalize(socket).await else { return Ok(None) };
+        let connecting = timeout(GREETING_TIMEOUT, WebSocket::connect_unix(&socket, MAX_LINE_BYTES));
+        let Ok(mut socket) = connecting.await.map_err(|_| explain::unresponsive())? else { return Ok(None) };
+        let relay = async move |inlet: &Inlet, mut to_write: mpsc::UnboundedReceiver<String>| {
+            loop {
+                tokio::select! {
+                    message = socket.receive() => match message {
+                        Ok(message) => inlet.take(&message),
+                        Err(_) => break,
+                    },
+                    line = to_write.recv() => match line {
+                        Some(line) => drop(socket.send(line).await),
+                        None => break,
+                    },
+                }
+            }
+            explain::shared_server_gone()
+        };
+        Self::over(relay).await.map(Some)
+    }
+
+    /// `carry` moves messages both ways until the connection ends, and says why it did.
+    async fn over(
+        carry: impl AsyncFnOnce(&Inlet, mpsc::UnboundedReceiver<String>) -> Problem + 'static,
+    ) -> Result<Self, Problem> {
         let calls = Rc::new(RefCell::new(Calls::default()));
         let (outgoing, to_write) = mpsc::unbounded_channel();
         // Unbounded, because a full queue would hold back the response that its reader awaits.
         let (arrived, incoming) = mpsc::unbounded_channel();
-        let shared = calls.clone();
+        let inlet = Inlet { calls: calls.clone(), arrived };
         let connection = AbortOnDrop(actix::spawn(async move {
-            tokio::select! {
-                biased;
-                () = read(stdout, &shared, &arrived) => {}
-                () = write(stdin, to_write) => {}
-                () = process.exited() => {}
-            }
-            let problem = process.end().await;
-            let mut calls = shared.borrow_mut();
+            let problem = carry(&inlet, to_write).await;
+            let mut calls = inlet.calls.borrow_mut();
             calls.lost = Some(problem);
             calls.waiting.clear();
         }));
         let (outgoing, incoming) = (RefCell::new(Some(outgoing)), Mutex::new(incoming));
         let mut client =
             Self { calls, last_id: Cell::new(0), outgoing, incoming, _connection: connection, version: String::new() };
-        client.shake_hands().await?;
+        timeout(GREETING_TIMEOUT, client.shake_hands()).await.map_err(|_| explain::unresponsive())??;
         Ok(client)
     }
 
@@ -133,7 +171,7 @@ impl Client {
         let mut request = json!({ "id": id, "method": method });
         request["params"] = params;
         self.send(&request);
-        let result = match tokio::time::timeout(CALL_TIMEOUT, response).await {
+        let result = match timeout(CALL_TIMEOUT, response).await {
             Ok(Ok(result)) => result?,
             Ok(Err(_)) => return Err(Failure::Lost(self.why_lost())),
             Err(_) => return Err(Failure::Lost(explain::unresponsive())),
@@ -177,30 +215,45 @@ async fn write(mut stdin: ChildStdin, mut lines: mpsc::UnboundedReceiver<String>
     }
 }
 
-async fn read(stdout: ChildStdout, calls: &RefCell<Calls>, arrived: &mpsc::UnboundedSender<Incoming>) {
+async fn read(stdout: ChildStdout, inlet: &Inlet) {
     let mut reader = BufReader::with_capacity(64 << 10, stdout);
     while let Ok(Some(line)) = read_line(&mut reader, MAX_LINE_BYTES).await {
-        let Line::Whole(bytes) = line else {
-            log::warn!("skipped a line of over {MAX_LINE_BYTES} bytes from Codex");
-            // It may have been a response, which would otherwise be asked for again without end.
-            for (_, respond) in calls.borrow_mut().waiting.drain() {
-                let _ = respond.send(Err(Failure::Refused(explain::unreadable("a call", &"it is too long"))));
-            }
-            continue;
-        };
+        match line {
+            Line::Whole(bytes) => inlet.take(&bytes),
+            Line::TooLong => inlet.skip_long_message(),
+        }
+    }
+}
+
+/// Where messages from Codex come in.
+struct Inlet {
+    calls: Rc<RefCell<Calls>>,
+    arrived: mpsc::UnboundedSender<Incoming>,
+}
+
+impl Inlet {
+    fn take(&self, message: &[u8]) {
         // Codex numbers its own requests from 0, so only the shape tells a request from a response.
-        match serde_json::from_slice(&bytes) {
+        match serde_json::from_slice(message) {
             Ok(Envelope { method: Some(method), id, params, .. }) => {
-                let _ = arrived.send(Incoming { method, id, params: params.unwrap_or_default() });
+                let _ = self.arrived.send(Incoming { method, id, params: params.unwrap_or_default() });
             }
             Ok(Envelope { id, result, error, .. }) => {
-                let respond = id.and_then(|id| calls.borrow_mut().waiting.remove(&id.as_u64()?));
+                let respond = id.and_then(|id| self.calls.borrow_mut().waiting.remove(&id.as_u64()?));
                 let refusal = error.map(|error| Failure::Refused(explain::refusal(&error.message)));
                 if let Some(respond) = respond {
                     let _ = respond.send(refusal.map_or(Ok(result.unwrap_or_default()), Err));
                 }
             }
             Err(_) => log::warn!("skipped a line from Codex that is not JSON-RPC"),
+        }
+    }
+
+    fn skip_long_message(&self) {
+        log::warn!("skipped a line of over {MAX_LINE_BYTES} bytes from Codex");
+        // It may have been a response, which would otherwise be asked for again without end.
+        for (_, respond) in self.calls.borrow_mut().waiting.drain() {
+            let _ = respond.send(Err(Failure::Refused(explain::unreadable("a call", &"it is too long"))));
         }
     }
 }

@@ -13,7 +13,11 @@ const UPDATE: &str = "Update Codex with `npm install -g @openai/codex`.";
 pub fn cannot_start(launch: &Launch, error: &io::Error) -> Problem {
     if !launch.cwd.is_dir() {
         let message = format!("Codex's working folder {} does not exist.", launch.cwd.display());
-        return Problem::new("cwd_missing", message, "Create it, or correct `codex.cwd`.");
+        return Problem::new(
+            "cwd_missing",
+            message,
+            "Create it, or correct `codex.cwd`. /detach leaves a session that was in it.",
+        );
     }
     Problem::new(
         "codex_missing",
@@ -33,6 +37,14 @@ pub fn exited(status: Option<ExitStatus>, last_words: &str) -> Problem {
         Some(status) => Problem::new("codex_exited", format!("Codex ended ({status})."), fix),
         None => Problem::new("codex_exited", "Codex closed its connection.", fix),
     }
+}
+
+pub fn shared_server_gone() -> Problem {
+    Problem::new(
+        "codex_exited",
+        "Codex's shared server closed its connection.",
+        "The bridge reaches the thread afresh.",
+    )
 }
 
 pub fn unresponsive() -> Problem {
@@ -76,5 +88,7 @@ pub fn refusal(message: &str) -> Problem {
 }
 
 pub fn means_thread_is_gone(refusal: &Problem) -> bool {
-    ["no rollout found", "is archived"].iter().any(|words| refusal.message.contains(words))
+    ["no rollout found", "is archived", "failed to read session metadata"]
+        .iter()
+        .any(|words| refusal.message.contains(words))
 }

@@ -1,67 +1,53 @@
-//! One thread on an app-server: submitting turns, and reading its traffic as events.
+//! One thread on an app-server: submitting turns, and reading them back.
 
-use std::collections::HashMap;
 use std::path::PathBuf;
 
 use async_trait::async_trait;
-use futures_util::future::LocalBoxFuture;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value, json};
 
-use super::client::{Client, Incoming};
-use super::requests::{self, Answers, Request};
-use super::wire::{Identified, Item, Turn};
+use super::client::Client;
+use super::policy::OwnerConfig;
+use super::traffic::{Pending, Traffic};
+use super::wire::{Identified, Page, Turn};
 use crate::blocking;
-use crate::codex::turn_error::TurnError;
-use crate::codex::{Event, Failure, Thread};
-use crate::model::approval::Decision;
+use crate::codex::{self, Event, Failure, Reach, Thread};
+use crate::model::approval::Verdict;
 use crate::model::ids::{RequestId, SubmissionId, ThreadId, TurnId};
 use crate::model::problem::Problem;
+use crate::model::tuning::Tuning;
 use crate::model::turn::{Submission, ThreadRecord, TurnRecord};
 use crate::prompt::Prompt;
 
 const TURNS_PER_PAGE: usize = 5;
-const METHOD_NOT_FOUND: i32 = -32601;
 
 pub struct ServerThread {
     client: Client,
     record: ThreadRecord,
-    /// Patches under way, by item id.
-    diffs: HashMap<String, String>,
-    approvals: HashMap<RequestId, (Value, Answers)>,
-    /// Subagents share the connection. Each has a thread of its own, and may have a turn running.
-    subagents: HashMap<ThreadId, Option<TurnId>>,
+    traffic: Traffic,
     images: PathBuf,
-    /// The next event, while its image is being saved.
-    saving: Option<LocalBoxFuture<'static, Event>>,
+    /// What our own child was started under. `None` on the shared server.
+    config: Option<OwnerConfig>,
 }
 
-/// The fields that the notifications of interest draw from.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Notification {
-    thread_id: ThreadId,
-    turn_id: Option<TurnId>,
-    turn: Option<Turn>,
-    item: Option<Item>,
-    request_id: Option<Value>,
-    error: Option<TurnError>,
-    #[serde(default)]
-    will_retry: bool,
+struct Terminal {
+    item_id: String,
+    process_id: String,
 }
 
 impl ServerThread {
-    pub fn new(client: Client, record: ThreadRecord, images: PathBuf) -> Self {
-        Self {
-            client,
-            record,
-            diffs: HashMap::new(),
-            approvals: HashMap::new(),
-            subagents: HashMap::new(),
-            images,
-            saving: None,
-        }
+    pub fn new(
+        client: Client,
+        record: ThreadRecord,
+        images: PathBuf,
+        config: Option<OwnerConfig>,
+        under_way: Option<Turn>,
+    ) -> Self {
+        let traffic = Traffic::new(record.id.clone(), config.is_none(), under_way);
+        Self { client, record, traffic, images, config }
     }
 
     fn input(&self, id: &SubmissionId, prompt: &Prompt) -> Value {
@@ -79,88 +65,61 @@ impl ServerThread {
         })
     }
 
-    async fn interrupt_on(&self, thread: &ThreadId, turn: &TurnId) -> Result<(), Failure> {
-        self.client.call::<IgnoredAny>("turn/interrupt", json!({ "threadId": thread, "turnId": turn })).await.map(drop)
+    async fn tell(&self, method: &str, params: Value) -> Result<(), Failure> {
+        self.client.call::<IgnoredAny>(method, params).await.map(drop)
     }
 
-    /// Requests from subagents count too: nobody else would answer them.
-    fn on_request(&mut self, id: Value, method: &str, params: &Value) -> Option<Event> {
-        match requests::classify(method, params, &self.diffs) {
-            Request::Approval(request, answers) => {
-                let request_id = RequestId(id.to_string());
-                self.approvals.insert(request_id.clone(), (id, answers));
-                Some(Event::ApprovalRequested(request_id, request))
+    async fn terminals(&self, thread: &ThreadId) -> Result<Vec<Terminal>, Failure> {
+        Ok(self
+            .client
+            .call::<Page<Terminal>>("thread/backgroundTerminals/list", json!({ "threadId": thread }))
+            .await?
+            .data)
+    }
+
+    /// The newest turn that `is_wanted`, looking no further back than `oldest`.
+    async fn search(
+        &self,
+        thread: &ThreadId,
+        oldest: Option<&TurnId>,
+        is_wanted: impl Fn(&Turn) -> bool,
+    ) -> Result<Option<Turn>, Failure> {
+        let mut params =
+            json!({ "threadId": thread, "itemsView": "full", "sortDirection": "desc", "limit": TURNS_PER_PAGE });
+        loop {
+            let page: Page<Turn> = self.client.call("thread/turns/list", params.clone()).await?;
+            if let Some(turn) = page.data.into_iter().find(|turn| is_wanted(turn) || oldest == Some(&turn.id)) {
+                return Ok(Some(turn).filter(is_wanted));
             }
-            Request::Question(question, skip) => {
-                self.client.send(&json!({ "id": id, "result": skip }));
-                Some(Event::QuestionDeclined(question))
-            }
-            Request::Unknown => {
-                log::warn!("Codex asked for {method}, which the bridge does not offer");
-                self.client.send(&json!({ "id": id, "error": { "code": METHOD_NOT_FOUND, "message": "not offered" } }));
-                None
-            }
+            let Some(cursor) = page.next_cursor else { return Ok(None) };
+            params["cursor"] = json!(cursor);
         }
     }
 
-    fn on_notification(&mut self, method: &str, notification: Notification) -> Option<Event> {
-        let Notification { thread_id, turn_id, turn, item, request_id, error, will_retry } = notification;
-        let is_ours = thread_id == self.record.id;
-        let event = match (method, item) {
-            ("serverRequest/resolved", _) => {
-                let request = RequestId(request_id?.to_string());
-                self.approvals.remove(&request);
-                Event::RequestClosed(request)
+    async fn record_of(&self, turn: Turn) -> TurnRecord {
+        let images = self.images.clone();
+        blocking(move || turn.into_record(&images)).await
+    }
+
+    /// Safe to cancel: it changes nothing that a second try would not.
+    async fn work_out(&self, pending: &Pending) -> Result<Vec<Event>, Problem> {
+        let (turn, items) = match pending {
+            Pending::Ready(_) => return Ok(Vec::new()),
+            Pending::Image(turn, image) => {
+                let (image, folder) = (image.clone(), self.images.clone());
+                (turn, Vec::from_iter(blocking(move || image.into_item(&folder)).await))
             }
-            ("error", _) => return will_retry.then_some(Event::Reconnecting(error?.message)),
-            ("item/started", Some(Item::FileChange { id, changes })) => {
-                self.diffs.insert(id, requests::unified_diff(&changes));
-                Event::Progress
-            }
-            ("item/completed", Some(Item::FileChange { id, .. })) => {
-                self.diffs.remove(&id);
-                Event::Progress
-            }
-            ("item/completed", Some(Item::ImageGeneration(image))) if is_ours => {
-                let (turn, folder) = (turn_id?, self.images.clone());
-                let save = move || image.into_item(&folder).map_or(Event::Progress, |item| Event::Item(turn, item));
-                self.saving = Some(Box::pin(blocking(save)));
-                Event::Progress
-            }
-            ("item/completed", Some(item)) if is_ours => match item.into_turn_item(&self.images) {
-                Some(item) => Event::Item(turn_id?, item),
-                None => Event::Progress,
+            Pending::Backfill(turn) => match self.search(&self.record.id, None, |listed| listed.id == *turn).await? {
+                Some(listed) => (turn, self.record_of(listed).await.items),
+                None => (turn, Vec::new()),
             },
-            ("turn/started", _) if is_ours => Event::TurnStarted(turn?.id),
-            ("turn/completed", _) if is_ours => turn.map(|turn| Event::TurnEnded(turn.id.clone(), turn.end()))?,
-            ("turn/started" | "turn/completed", _) => {
-                self.subagents.insert(thread_id, turn.map(|turn| turn.id).filter(|_| method == "turn/started"));
-                Event::Progress
-            }
-            _ => Event::Progress,
         };
-        Some(event)
+        Ok(items.into_iter().map(|item| Event::Item(turn.clone(), item)).collect())
     }
+}
 
-    fn translate(&mut self, Incoming { method, id, params }: Incoming) -> Option<Event> {
-        match (method.as_str(), id) {
-            (_, Some(id)) => self.on_request(id, &method, &serde_json::from_str(params.get()).unwrap_or_default()),
-            (
-                "turn/started"
-                | "turn/completed"
-                | "item/started"
-                | "item/completed"
-                | "serverRequest/resolved"
-                | "error",
-                _,
-            ) => {
-                let parsed = serde_json::from_str(params.get());
-                self.on_notification(&method, parsed.inspect_err(|_| log::warn!("cannot read Codex's {method}")).ok()?)
-            }
-            // Deltas are most of the traffic, and are not worth parsing.
-            _ => (method.starts_with("item/") || method == "thread/tokenUsage/updated").then_some(Event::Progress),
-        }
-    }
+fn still_running() -> Problem {
+    Problem::new(codex::UNFINISHED, "A turn is still running on Codex's shared server.", "Wait until it ends.")
 }
 
 #[async_trait(?Send)]
@@ -169,90 +128,119 @@ impl Thread for ServerThread {
         &self.record
     }
 
+    fn reach(&self) -> Reach {
+        if self.config.is_some() { Reach::Child } else { Reach::SharedServer }
+    }
+
     async fn find(&self, submission: &Submission) -> Result<Option<TurnRecord>, Failure> {
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Page {
-            data: Vec<Turn>,
-            next_cursor: Option<String>,
-        }
-        let mut cursor = None;
-        loop {
-            let params = json!({
-                "threadId": submission.thread,
-                "itemsView": "full",
-                "sortDirection": "desc",
-                "limit": TURNS_PER_PAGE,
-                "cursor": cursor,
-            });
-            let page: Page = self.client.call("thread/turns/list", params).await?;
-            for turn in page.data {
-                if turn.has_receipt(&submission.id) {
-                    let images = self.images.clone();
-                    return Ok(Some(blocking(move || turn.into_record(&images)).await));
-                }
-                if submission.after_turn.as_ref() == Some(&turn.id) {
-                    return Ok(None);
-                }
-            }
-            cursor = page.next_cursor;
-            if cursor.is_none() {
-                return Ok(None);
-            }
+        let has_receipt = |turn: &Turn| turn.has_receipt(&submission.id);
+        let is_running = self.reach() == Reach::SharedServer && self.traffic.open_turn.is_some();
+        match self.search(&submission.thread, submission.after_turn.as_ref(), has_receipt).await? {
+            Some(turn) if !turn.is_under_way() => Ok(Some(self.record_of(turn).await)),
+            // A running turn may also hold a steer that it has not saved yet.
+            _ if is_running => Err(Failure::Lost(still_running())),
+            Some(_) => Err(Failure::Lost(codex::reconnect())),
+            None => Ok(None),
         }
     }
 
-    async fn start(&mut self, id: &SubmissionId, prompt: &Prompt) -> Result<TurnId, Failure> {
+    async fn rejoin(&mut self, _: &Submission) -> Result<TurnId, Failure> {
+        self.traffic.our_turn = self.traffic.open_turn.clone();
+        self.traffic.open_turn.clone().ok_or_else(|| Failure::Lost(codex::reconnect()))
+    }
+
+    async fn prepare(&mut self, is_steer: bool) -> Result<(), Failure> {
+        if is_steer {
+            return Ok(());
+        }
+        if self.traffic.open_turn.is_some() {
+            return Err(Failure::NotNow(still_running()));
+        }
+        let Some(config) = &mut self.config else { return Ok(()) };
+        // The next connection takes up a new policy, or holds the turn for a broken config.
+        config
+            .still_stands(&self.client)
+            .await
+            .unwrap_or(false)
+            .then_some(())
+            .ok_or_else(|| Failure::Lost(codex::reconnect()))
+    }
+
+    async fn start(&mut self, id: &SubmissionId, prompt: &Prompt, tuning: Option<&Tuning>) -> Result<TurnId, Failure> {
         #[derive(Deserialize)]
         struct Started {
             turn: Identified<TurnId>,
         }
-        Ok(self.client.call::<Started>("turn/start", self.input(id, prompt)).await?.turn.id)
+        let mut params = self.input(id, prompt);
+        if let Some(Tuning { model, effort }) = tuning {
+            (params["model"], params["effort"]) = (json!(model), json!(effort));
+        }
+        let Started { turn } = self.client.call("turn/start", params).await?;
+        Ok(self.traffic.our_turn.insert(turn.id).clone())
     }
 
     async fn steer(&mut self, turn: &TurnId, id: &SubmissionId, prompt: &Prompt) -> Result<(), Failure> {
         let mut params = self.input(id, prompt);
         params["expectedTurnId"] = json!(turn);
-        self.client.call::<IgnoredAny>("turn/steer", params).await.map(drop)
+        self.tell("turn/steer", params).await
     }
 
     async fn interrupt(&mut self, turn: &TurnId) -> Result<(), Failure> {
-        self.interrupt_on(&self.record.id, turn).await
+        self.tell("turn/interrupt", json!({ "threadId": self.record.id, "turnId": turn })).await
+    }
+
+    async fn compact(&mut self) -> Result<(), Failure> {
+        self.tell("thread/compact/start", json!({ "threadId": self.record.id })).await
+    }
+
+    async fn has_leftovers(&self) -> Result<bool, Failure> {
+        for (thread, turn) in &self.traffic.subagents {
+            if turn.is_some() || self.terminals(thread).await.is_ok_and(|terminals| !terminals.is_empty()) {
+                return Ok(true);
+            }
+        }
+        Ok(!self.terminals(&self.record.id).await?.is_empty())
     }
 
     async fn end_leftovers(&mut self) -> Result<(), Failure> {
-        let clean = |thread| json!({ "threadId": thread });
-        for (thread, turn) in std::mem::take(&mut self.subagents) {
+        const CLEAN: &str = "thread/backgroundTerminals/clean";
+        for (thread, turn) in &self.traffic.subagents {
             // A subagent may have ended, or been unloaded, since we last heard of it.
             if let Some(turn) = turn {
-                let _ = self.interrupt_on(&thread, &turn).await;
+                let _ = self.tell("turn/interrupt", json!({ "threadId": thread, "turnId": turn })).await;
             }
-            let _ = self.client.call::<IgnoredAny>("thread/backgroundTerminals/clean", clean(thread)).await;
+            if turn.is_some() || self.reach() == Reach::Child {
+                let _ = self.tell(CLEAN, json!({ "threadId": thread })).await;
+            }
         }
-        self.client
-            .call::<IgnoredAny>("thread/backgroundTerminals/clean", clean(self.record.id.clone()))
-            .await
-            .map(drop)
+        let thread = &self.record.id;
+        if self.reach() == Reach::Child {
+            return self.tell(CLEAN, json!({ "threadId": thread })).await;
+        }
+        // What earlier turns left running, such as a server, is the desk's.
+        for terminal in self.terminals(thread).await?.iter().filter(|it| self.traffic.commands.contains(&it.item_id)) {
+            let params = json!({ "threadId": thread, "processId": terminal.process_id });
+            self.tell("thread/backgroundTerminals/terminate", params).await?;
+        }
+        Ok(())
     }
 
-    fn decide(&mut self, request: &RequestId, decision: Decision) {
-        if let Some((id, Answers { approve, deny })) = self.approvals.remove(request) {
-            self.client
-                .send(&json!({ "id": id, "result": if decision == Decision::Approve { approve } else { deny } }));
-        }
+    fn decide(&mut self, request: &RequestId, verdict: &Verdict) {
+        self.traffic.decide(&self.client, request, verdict);
     }
 
     async fn next_event(&mut self) -> Result<Event, Problem> {
-        if let Some(saving) = &mut self.saving {
-            let event = saving.await;
-            self.saving = None;
-            return Ok(event);
-        }
         loop {
-            let incoming = self.client.next().await?;
-            if let Some(event) = self.translate(incoming) {
+            let Some(next) = self.traffic.pending.front() else {
+                let incoming = self.client.next().await?;
+                self.traffic.take(&self.client, incoming);
+                continue;
+            };
+            let worked_out = self.work_out(next).await?;
+            if let Some(Pending::Ready(event)) = self.traffic.pending.pop_front() {
                 return Ok(event);
             }
+            worked_out.into_iter().rev().for_each(|event| self.traffic.pending.push_front(Pending::Ready(event)));
         }
     }
 

@@ -2,16 +2,27 @@
 
 use std::path::Path;
 
+use jiff::Timestamp;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use crate::codex::images::GeneratedImage;
 use crate::codex::turn_error::TurnError;
-use crate::model::ids::{SubmissionId, TurnId};
+use crate::model::ids::{SubmissionId, ThreadId, TurnId};
+use crate::model::readings::{Context, UsageLimit};
+use crate::model::tuning::ListedModel;
 use crate::model::turn::{TurnEnd, TurnItem, TurnRecord};
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 pub struct Identified<Id> {
     pub id: Id,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Page<T> {
+    pub data: Vec<T>,
+    pub next_cursor: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -20,20 +31,43 @@ pub struct Turn {
     status: String,
     error: Option<TurnError>,
     #[serde(default)]
-    items: Vec<Item>,
+    pub items: Vec<Item>,
 }
 
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Item {
     UserMessage {
-        client_id: Option<SubmissionId>,
+        client_id: Option<String>,
+        #[serde(default)]
+        content: Vec<Block>,
     },
     AgentMessage {
         text: String,
         phase: Option<String>,
         delivery: Option<String>,
+        questions: Option<Vec<IgnoredAny>>,
     },
+    CommandExecution {
+        id: String,
+        command: String,
+        exit_code: Option<i32>,
+        status: String,
+    },
+    McpToolCall {
+        server: String,
+        tool: String,
+    },
+    WebSearch {
+        query: String,
+    },
+    SubAgentActivity {
+        agent_thread_id: ThreadId,
+    },
+    CollabAgentToolCall {
+        receiver_thread_ids: Vec<ThreadId>,
+    },
+    ContextCompaction {},
     FileChange {
         id: String,
         changes: Vec<FileChange>,
@@ -41,6 +75,11 @@ pub enum Item {
     ImageGeneration(GeneratedImage),
     #[serde(other)]
     Other,
+}
+
+#[derive(Deserialize)]
+pub struct Block {
+    text: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -61,11 +100,32 @@ impl Item {
     /// An image is saved in `images` if need be, which blocks.
     pub fn into_turn_item(self, images: &Path) -> Option<TurnItem> {
         match self {
-            Self::UserMessage { client_id } => Some(TurnItem::Input(client_id)),
-            Self::AgentMessage { text, phase, delivery } => TurnItem::said(text, phase.as_deref(), delivery.as_deref()),
+            Self::UserMessage { client_id, content } => {
+                Some(match client_id.as_deref().and_then(SubmissionId::recognise) {
+                    Some(id) => TurnItem::Receipt(id),
+                    None => TurnItem::Typed(content.into_iter().filter_map(|block| block.text).collect()),
+                })
+            }
+            Self::AgentMessage { text, phase, delivery, .. } => {
+                TurnItem::said(text, phase.as_deref(), delivery.as_deref())
+            }
             Self::ImageGeneration(image) => image.into_item(images),
-            Self::FileChange { .. } | Self::Other => None,
+            _ => None,
         }
+    }
+
+    /// What Codex does by it, for a turn's timeline.
+    pub fn action(&self, has_ended: bool) -> Option<String> {
+        Some(match (self, has_ended) {
+            (Self::CommandExecution { command, .. }, false) => format!("Command: {command}"),
+            (Self::CommandExecution { exit_code: Some(code), .. }, true) => format!("Command ended with {code}"),
+            (Self::CommandExecution { status, .. }, true) => format!("Command {status}"),
+            (Self::FileChange { changes, .. }, false) => format!("Patch to {} file(s)", changes.len()),
+            (Self::McpToolCall { server, tool }, false) => format!("Tool: {server}.{tool}"),
+            (Self::WebSearch { query }, true) => format!("Web search: {query}"),
+            (Self::ContextCompaction {}, true) => "History compacted".to_owned(),
+            _ => return None,
+        })
     }
 }
 
@@ -78,8 +138,14 @@ impl Turn {
         }
     }
 
+    pub fn is_under_way(&self) -> bool {
+        self.status == "inProgress"
+    }
+
     pub fn has_receipt(&self, submission: &SubmissionId) -> bool {
-        self.items.iter().any(|item| matches!(item, Item::UserMessage { client_id: Some(id) } if id == submission))
+        self.items
+            .iter()
+            .any(|item| matches!(item, Item::UserMessage { client_id: Some(id), .. } if *id == submission.0))
     }
 
     /// Blocks as [`Item::into_turn_item`] does.
@@ -87,5 +153,71 @@ impl Turn {
         let end = self.end();
         let items = self.items.into_iter().filter_map(|item| item.into_turn_item(images)).collect();
         TurnRecord { id: self.id, items, end }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct TokenUsage {
+    last: Tokens,
+    model_context_window: Option<u64>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Tokens {
+    total_tokens: u64,
+}
+
+impl From<TokenUsage> for Context {
+    fn from(usage: TokenUsage) -> Self {
+        Self { used: usage.last.total_tokens, window: usage.model_context_window }
+    }
+}
+
+#[derive(Deserialize)]
+pub struct RateLimits {
+    primary: Option<Window>,
+    secondary: Option<Window>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Window {
+    used_percent: f64,
+    window_duration_mins: Option<i64>,
+    resets_at: Option<i64>,
+}
+
+impl From<RateLimits> for Vec<UsageLimit> {
+    fn from(RateLimits { primary, secondary }: RateLimits) -> Self {
+        let limit = |window: Window| UsageLimit {
+            used_percent: window.used_percent,
+            minutes: window.window_duration_mins,
+            resets_at: window.resets_at.and_then(|second| Timestamp::from_second(second).ok()),
+        };
+        primary.into_iter().chain(secondary).map(limit).collect()
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Model {
+    id: String,
+    hidden: bool,
+    default_reasoning_effort: String,
+    supported_reasoning_efforts: Vec<Effort>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Effort {
+    reasoning_effort: String,
+}
+
+impl From<Model> for ListedModel {
+    fn from(model: Model) -> Self {
+        let efforts = model.supported_reasoning_efforts.into_iter().map(|effort| effort.reasoning_effort).collect();
+        Self { id: model.id, is_hidden: model.hidden, efforts, default_effort: model.default_reasoning_effort }
     }
 }

@@ -20,6 +20,12 @@ pub struct CodexSettings {
     pub sandbox: Option<Sandbox>,
     pub approval_policy: Option<ApprovalPolicy>,
     pub model: Option<String>,
+    /// Whether `/model`, `/effort` and `/spark` may change anything.
+    pub model_from_chat: bool,
+    pub fast_model: Option<String>,
+    /// The other folders that `/project` offers.
+    pub projects: Vec<PathBuf>,
+    pub park_after: Duration,
     pub when_busy: WhenBusy,
     pub stall_timeout: Duration,
     pub pass_env: Vec<String>,
@@ -64,6 +70,10 @@ impl CodexSettings {
             sandbox: section.choice("sandbox")?,
             approval_policy: section.choice("approval_policy")?,
             model: section.text("model")?,
+            model_from_chat: section.parsed("model_from_chat", "true or false")?.unwrap_or(false),
+            fast_model: section.text("fast_model")?,
+            projects: section.list("projects")?.iter().map(|folder| home.resolve(folder)).collect(),
+            park_after: section.duration("park_after")?.unwrap_or(Duration::from_secs(600)),
             when_busy: section.choice("when_busy")?.unwrap_or(WhenBusy::Queue),
             stall_timeout: section.duration("stall_timeout")?.unwrap_or(Duration::from_secs(900)),
             pass_env,

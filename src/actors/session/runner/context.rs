@@ -64,8 +64,9 @@ impl Runner<'_> {
     ) -> Result<Option<Gathered>, Problem> {
         let shared = self.shared;
         let Some(helpers) = &shared.parts.helpers else { return Ok(Some(Gathered::default())) };
-        let queued = conversation.clone();
-        let (keys, messages) = shared.parts.store.transact(move |db| db.fitting_messages(&queued, steers_only)).await?;
+        let (id, queued) = (shared.id, conversation.clone());
+        let (keys, messages) =
+            shared.parts.store.transact(move |db| db.fitting_messages(id, &queued, steers_only)).await?;
         if !messages.iter().any(Content::calls_for_a_turn) {
             return Ok(Some(Gathered { batch: Some(keys), sections: Vec::new() }));
         }

@@ -4,21 +4,23 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::{DESK, Runner, State, tell_once};
+use super::{DESK, DeskTurn, Runner, State, tell_once};
 use crate::actors::session::running::Running;
 use crate::actors::session::settlement;
-use crate::codex::{Event, Hindrance};
+use crate::codex::{Event, Hindrance, Reach};
 use crate::fault;
-use crate::model::approval::{ApprovalRequest, ApprovalState};
+use crate::model::approval::ApprovalRequest;
 use crate::model::ids::{RequestId, TurnId};
 use crate::model::problem::Problem;
+use crate::model::readings::Reading;
 use crate::model::turn::{Fate, Submission, TurnEnd, TurnItem, TurnRecord};
-use crate::render::notices;
+use crate::render::{notices, requests};
 
 impl Runner<'_> {
     pub(super) async fn on_event(&mut self, event: Event) -> Result<(), Problem> {
         match (self.running(), &event) {
             (Some(turn), Event::Reconnecting(detail)) => turn.reconnecting(detail.clone(), Instant::now()),
+            (_, Event::Reading(Reading::Limits(_))) => {}
             (Some(turn), _) => turn.progressed(Instant::now()),
             (None, _) => {}
         }
@@ -27,16 +29,15 @@ impl Runner<'_> {
             Event::Item(id, item) => self.on_item(&id, item).await?,
             Event::TurnEnded(id, end) => self.on_turn_ended(&id, end).await?,
             Event::ApprovalRequested(id, request) => self.ask_owner(id, request).await?,
-            Event::RequestClosed(id) => {
-                let withdrawn: Vec<_> = self.approvals.extract_if(|_, request| *request == id).collect();
-                for (code, _) in withdrawn {
-                    self.shared.record(move |db| db.close_approval(&code, ApprovalState::Expired)).await?;
-                }
+            Event::RequestClosed(id) => self.on_request_closed(&id).await?,
+            Event::QuestionUnfit { question, is_declined } => {
+                self.shared.notify(self.audience(), requests::unfit(&question, is_declined)).await?;
             }
-            Event::QuestionDeclined(question) => {
-                let conversation = self.last_conversation.clone();
-                self.shared.record(move |db| db.notify(&conversation, notices::question_declined(&question))).await?;
+            Event::Wondering(id) => {
+                self.running().into_iter().for_each(|turn| turn.is_wondering |= turn.id == id);
+                self.read_rows_in(Duration::ZERO);
             }
+            Event::Reading(reading) => self.on_reading(reading).await?,
             Event::Warning(problem) => {
                 if let State::Running(turn, _) = &mut self.state {
                     tell_once(self.shared, turn, &problem).await?;
@@ -48,10 +49,48 @@ impl Runner<'_> {
         Ok(())
     }
 
+    async fn on_reading(&mut self, reading: Reading) -> Result<(), Problem> {
+        match reading {
+            Reading::Tuning(tuning) => self.journal.edit().tuning = Some(tuning),
+            Reading::Context(context) => self.journal.edit().context = Some(context),
+            Reading::Limits(limits) if limits.is_empty() => {}
+            Reading::Limits(limits) => self.journal.edit().limits = limits,
+            Reading::Action(action) => {
+                self.running().into_iter().for_each(|turn| turn.has_acted = true);
+                self.journal.note(&action);
+            }
+            Reading::Diff(diff) if diff.is_empty() => {}
+            Reading::Diff(diff) => {
+                let id = self.shared.id;
+                self.shared.parts.store.transact(move |db| db.save_diff(id, &diff)).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn on_request_closed(&mut self, id: &RequestId) -> Result<(), Problem> {
+        let Some((code, _)) = self.approvals.extract_if(|_, request| request == id).next() else { return Ok(()) };
+        let is_stopping = self.running().is_some_and(|turn| turn.stop_cause().is_some())
+            || self.desk_turn.as_ref().is_some_and(|turn| turn.is_stopped);
+        let was_the_desk = self.thread.reach() == Reach::SharedServer && !is_stopping;
+        self.read_rows_in(Duration::ZERO);
+        let closing = self.shared.record(move |db| {
+            db.close_approval(&code, None)?;
+            // The desk's answer stands even if the chat's came a moment later.
+            match db.approval(&code)? {
+                Some(approval) if was_the_desk && db.is_prompt_out(&code)? => {
+                    db.notify(&approval.conversation, requests::settled_at_the_desk(&code))
+                }
+                _ => Ok(()),
+            }
+        });
+        closing.await
+    }
+
     async fn on_hindered(&mut self, hindrance: Option<Hindrance>) -> Result<(), Problem> {
         match &hindrance {
-            Some(Hindrance { problem, .. }) => self.shared.parts.health.report(DESK, problem),
-            None => self.shared.parts.health.clear(DESK),
+            Some(Hindrance { problem, .. }) => self.shared.health.report(DESK, problem),
+            None => self.shared.health.clear(DESK),
         }
         match (&mut self.state, &hindrance) {
             (State::Running(turn, _), Some(hindrance)) => tell_once(self.shared, turn, &hindrance.problem).await?,
@@ -66,21 +105,31 @@ impl Runner<'_> {
     fn on_turn_started(&mut self, id: TurnId) {
         match self.running().filter(|turn| turn.id == id) {
             Some(turn) => turn.has_begun = true,
-            None => self.desk_turn = Some((id, Vec::new())),
+            None => {
+                self.journal.begin_turn(if self.compacting.is_some() { "Compacting" } else { "Started at the desk" });
+                self.journal.edit().desk_is_busy = true;
+                self.desk_turn = Some(DeskTurn { id, items: Vec::new(), is_told: false, is_stopped: false });
+            }
         }
         self.read_rows_in(Duration::ZERO);
     }
 
     async fn on_item(&mut self, id: &TurnId, item: TurnItem) -> Result<(), Problem> {
-        if let Some((_, items)) = self.desk_turn.as_mut().filter(|(turn, _)| turn == id) {
-            items.push(item);
+        self.journal.note(match &item {
+            TurnItem::Receipt(_) | TurnItem::Typed(_) => "Message saved by Codex",
+            TurnItem::Commentary(_) => "Commentary",
+            TurnItem::Answer(_) | TurnItem::Interim(_) => "Answer",
+            TurnItem::Image(_) => "Image",
+        });
+        if let Some(turn) = self.desk_turn.as_mut().filter(|turn| turn.id == *id) {
+            turn.items.push(item);
             return Ok(());
         }
         let Some(turn) = self.running().filter(|turn| turn.id == *id) else { return Ok(()) };
         let earlier_interims = || turn.items.iter().filter(|item| matches!(item, TurnItem::Interim(_))).count();
         let interim = match &item {
             TurnItem::Interim(text) => Some(settlement::interim(id, earlier_interims(), text)),
-            TurnItem::Input(_) => {
+            TurnItem::Receipt(_) => {
                 fault::point("session.receipt");
                 None
             }
@@ -95,32 +144,49 @@ impl Runner<'_> {
     }
 
     async fn ask_owner(&mut self, id: RequestId, request: ApprovalRequest) -> Result<(), Problem> {
-        let conversation = self.last_conversation.clone();
-        let code = self.shared.record(move |db| db.ask_approval(&conversation, &request)).await?;
+        let (session, conversation) = (self.shared.id, self.audience());
+        let code = self.shared.record(move |db| db.ask_approval(session, &conversation, &request)).await?;
+        self.journal.note(&format!("Request {code} put to the owner"));
         log::info!("Codex waits for approval {code}: see `codex-bridge approvals`");
         self.approvals.insert(code, id);
         Ok(())
     }
 
     async fn on_turn_ended(&mut self, id: &TurnId, end: TurnEnd) -> Result<(), Problem> {
+        self.last_active = Instant::now();
+        self.journal.note(match &end {
+            TurnEnd::Completed => "Completed",
+            TurnEnd::Interrupted => "Interrupted",
+            TurnEnd::Failed(problem) => &problem.message,
+        });
         match std::mem::replace(&mut self.state, State::Idle) {
             State::Running(turn, _busy) if turn.id == *id => self.finish(*turn, end).await?,
             other => {
                 self.state = other;
-                self.relay(id, end).await?;
+                self.finish_desk_turn(id, end).await?;
             }
         }
         self.read_rows_in(Duration::ZERO);
         Ok(())
     }
 
-    async fn relay(&mut self, id: &TurnId, end: TurnEnd) -> Result<(), Problem> {
-        let Some((id, items)) = self.desk_turn.take_if(|(turn, _)| turn == id) else { return Ok(()) };
+    async fn finish_desk_turn(&mut self, id: &TurnId, end: TurnEnd) -> Result<(), Problem> {
+        let Some(DeskTurn { id, items, is_stopped, .. }) = self.desk_turn.take_if(|turn| turn.id == *id) else {
+            return Ok(());
+        };
+        self.journal.edit().desk_is_busy = false;
+        if is_stopped {
+            self.thread.end_leftovers().await?;
+        }
+        if let Some((asker, _)) = self.compacting.take() {
+            return self.shared.notify(asker, notices::compaction_ended(&end)).await;
+        }
         // One with a receipt is ours after all, and recovery has settled it.
-        if items.iter().any(|item| matches!(item, TurnItem::Input(Some(_)))) {
+        if items.iter().any(|item| matches!(item, TurnItem::Receipt(_))) {
             return Ok(());
         }
-        self.shared.record(move |db| settlement::relay(db, &TurnRecord { id, items, end })).await
+        let session = self.shared.id;
+        self.shared.record(move |db| settlement::mirror(db, session, &TurnRecord { id, items, end })).await
     }
 
     async fn finish(&mut self, mut turn: Running, end: TurnEnd) -> Result<(), Problem> {
@@ -130,26 +196,28 @@ impl Runner<'_> {
             // If this fails, dropping the connection ends them, and recovery settles the turn.
             self.thread.end_leftovers().await?;
         }
-        let conversation = turn.conversation().clone();
+        let start = turn.submissions[0].clone();
         let record = TurnRecord { id: turn.id, items: std::mem::take(&mut turn.items), end };
         let (mut taken, mut missed) = (Vec::new(), Vec::new());
         for (index, submission) in turn.submissions.into_iter().enumerate() {
             if record.accounts_for(&submission.id, index == 0, cause) {
                 taken.push(submission.id);
-            } else if self.thread.outlives_bridge() {
-                // The app may have queued it for a turn of its own.
+            } else if self.thread.reach() != Reach::Child {
+                // It may have gone into a turn of its own.
                 self.must_recover = true;
             } else {
                 missed.push((self.fate_without_receipt(&submission).await?, submission.id));
             }
         }
-        let needs_fresh_sign_in = match &record.end {
-            TurnEnd::Failed(problem) if problem.code == "signed_out" => Some(problem.clone()),
-            _ => None,
-        };
+        let failure = if let TurnEnd::Failed(problem) = &record.end { Some(problem.clone()) } else { None };
+        let has_done_nothing = !turn.has_acted && record.items.iter().all(|item| matches!(item, TurnItem::Receipt(_)));
+        let lacks_model = has_done_nothing && failure.as_ref().is_some_and(|problem| problem.code == "unknown_model");
+        let needs_fresh_sign_in = failure.filter(|problem| problem.code == "signed_out");
+        let readings = self.journal.take();
         let settling = self.shared.record(move |db| {
-            if !taken.is_empty() {
-                settlement::settle_turn(db, &record, &conversation, &taken, cause)?;
+            db.save_readings(start.session, &readings)?;
+            if !(taken.is_empty() || (lacks_model && settlement::fall_back(db, &start, &taken)?)) {
+                settlement::settle_turn(db, &record, &start, &taken, cause)?;
             }
             missed.into_iter().try_for_each(|(fate, id)| db.settle(&[id], &fate))
         });

@@ -1,6 +1,7 @@
 //! One connection's event loop: rows and clocks go to Codex, and Codex's events become rows.
 
 mod context;
+mod errands;
 mod events;
 mod rows;
 
@@ -9,14 +10,18 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep_until, timeout};
 
+use super::journal::Journal;
 use super::running::{Due, Running, STOP_DEADLINE};
 use super::{Shared, recovery};
 use crate::actors::health::Busy;
+use crate::actors::store::Standing;
 use crate::actors::transports::{Gesture, GestureKind};
-use crate::codex::{Failure, Hindrance, Thread};
+use crate::codex::{Failure, Hindrance, Reach, Thread};
 use crate::model::ids::{ApprovalCode, MessageKey, RequestId, TurnId};
 use crate::model::message::Conversation;
 use crate::model::problem::Problem;
+use crate::model::readings::Readings;
+use crate::model::session::SessionRecord;
 use crate::model::turn::{StopCause, TurnItem};
 use crate::render::notices;
 
@@ -33,12 +38,37 @@ enum State {
     Running(Box<Running>, Busy),
 }
 
+#[derive(PartialEq)]
+pub enum Exit {
+    Drained,
+    /// Nothing needs the connection.
+    Parked,
+    /// The owner asked for a fresh one.
+    Restarted,
+}
+
+/// A turn that we did not start with a message. Nothing starts while it has the thread.
+struct DeskTurn {
+    id: TurnId,
+    items: Vec<TurnItem>,
+    /// Whether the owner has heard that their message waits for it.
+    is_told: bool,
+    is_stopped: bool,
+}
+
 pub struct Runner<'a> {
     shared: &'a Shared,
     thread: Box<dyn Thread>,
     state: State,
-    /// A turn that we did not start, with its items so far. Nothing starts while it has the thread.
-    desk_turn: Option<(TurnId, Vec<TurnItem>)>,
+    /// As of the last look at the rows.
+    record: SessionRecord,
+    generation: u64,
+    is_paused: bool,
+    journal: Journal,
+    desk_turn: Option<DeskTurn>,
+    /// Who asked for the compaction that is under way, and when.
+    compacting: Option<(Conversation, Instant)>,
+    last_active: Instant,
     hindrance: Option<Hindrance>,
     /// Since when Codex has been unable to take the next message.
     blocked_since: Option<Instant>,
@@ -53,22 +83,28 @@ pub struct Runner<'a> {
     shutdown_at: Option<Instant>,
     gathering: context::Gathering,
     is_authority_valid: bool,
-    must_tell_of_new_thread: bool,
 }
 
 impl<'a> Runner<'a> {
     pub fn new(
         shared: &'a Shared,
         thread: Box<dyn Thread>,
+        Standing { record, generation, is_paused, .. }: Standing,
+        readings: Readings,
         running: Option<Running>,
-        is_replacement: bool,
         is_authority_valid: bool,
     ) -> Self {
         let mut runner = Self {
             shared,
             thread,
             state: State::Idle,
+            record,
+            generation,
+            is_paused,
+            journal: Journal::new(readings, shared.parts.secrets.clone()),
             desk_turn: None,
+            compacting: None,
+            last_active: Instant::now(),
             hindrance: None,
             blocked_since: None,
             must_recover: false,
@@ -78,47 +114,59 @@ impl<'a> Runner<'a> {
             shutdown_at: None,
             gathering: context::Gathering::default(),
             is_authority_valid,
-            must_tell_of_new_thread: is_replacement,
         };
         runner.adopt(running);
         runner
     }
 
     fn adopt(&mut self, running: Option<Running>) {
-        if let Some(turn) = running {
+        if let Some(mut turn) = running {
+            // Its beginning may have been seen as that of a turn from the desk.
+            if let Some(seen) = self.desk_turn.take_if(|desk| desk.id == turn.id) {
+                (turn.items, turn.has_begun, self.journal.edit().desk_is_busy) = (seen.items, true, false);
+            }
             self.last_conversation = turn.conversation().clone();
-            self.state = State::Running(Box::new(turn), self.shared.parts.health.busy());
+            self.state = State::Running(Box::new(turn), self.shared.health.busy());
         }
     }
 
-    /// `Ok` once drained. After an error, whatever was open is recovered by the next connection.
-    pub async fn serve(mut self) -> Result<(), Problem> {
+    /// After an error, whatever was open is recovered by the next connection.
+    pub async fn serve(mut self) -> Result<Exit, Problem> {
         let served = self.run().await;
         self.thread.close().await;
-        [DESK, COMPOSER].into_iter().for_each(|concern| self.shared.parts.health.clear(concern));
+        [DESK, COMPOSER].into_iter().for_each(|concern| self.shared.health.clear(concern));
+        let id = self.shared.id;
+        // If the store fails, so does the next connection, which expires them too.
+        let _ = self.shared.record(move |db| db.expire_approvals(Some(id))).await;
         served
     }
 
-    async fn run(&mut self) -> Result<(), Problem> {
+    async fn run(&mut self) -> Result<Exit, Problem> {
         loop {
             if std::mem::take(&mut self.must_recover) {
                 let running = tokio::select! {
                     running = recovery::resume(self.shared, &mut *self.thread) => running?,
-                    () = self.shared.draining() => return Ok(()),
+                    () = self.shared.draining() => return Ok(Exit::Drained),
                 };
                 self.adopt(running);
             }
-            if self.rows_due.take_if(|due| *due <= Instant::now()).is_some() {
-                self.act_on_rows().await?;
+            if self.rows_due.take_if(|due| *due <= Instant::now()).is_some()
+                && let Some(exit) = self.act_on_rows().await?
+            {
+                return Ok(exit);
             }
             if self.must_recover {
                 continue;
             }
             self.act_on_clocks().await?;
             let tick = self.running().map(|_| Instant::now() + TICK);
-            // A turn in the desktop app is left to run, and the next start rejoins it.
-            if self.shutdown_at.is_some() && (tick.is_none() || self.thread.outlives_bridge()) {
-                return self.shared.record(|db| db.expire_approvals()).await;
+            if self.journal.is_due(tick.is_some()) {
+                let (id, readings) = (self.shared.id, self.journal.take());
+                self.shared.parts.store.transact(move |db| db.save_readings(id, &readings)).await?;
+            }
+            // A turn on another process is left to run, and the next start rejoins it.
+            if self.shutdown_at.is_some() && (tick.is_none() || self.thread.reach() != Reach::Child) {
+                return Ok(Exit::Drained);
             }
             let timer = [self.rows_due, tick].into_iter().flatten().min();
             tokio::select! {
@@ -141,6 +189,16 @@ impl<'a> Runner<'a> {
         }
     }
 
+    fn is_idle(&self) -> bool {
+        matches!(self.state, State::Idle) && self.desk_turn.is_none() && self.compacting.is_none()
+    }
+
+    /// Where Codex's requests are put: to the running turn's conversation, or else the session's own.
+    fn audience(&self) -> Conversation {
+        let home = self.record.home.as_ref().filter(|_| matches!(self.state, State::Idle));
+        home.unwrap_or(&self.last_conversation).clone()
+    }
+
     fn read_rows_in(&mut self, wait: Duration) {
         let due = Instant::now() + wait;
         self.rows_due = Some(self.rows_due.map_or(due, |earlier| earlier.min(due)));
@@ -153,7 +211,7 @@ impl<'a> Runner<'a> {
         if self.shutdown_at.is_some_and(|at| at <= Instant::now()) {
             turn.stop(StopCause::Shutdown, Instant::now());
         }
-        while let Some(due) = turn.due(Instant::now(), waits_for_owner, parts.stall_timeout) {
+        while let Some(due) = turn.due(Instant::now(), waits_for_owner, parts.settings.stall_timeout) {
             let conversation = turn.conversation().clone();
             match due {
                 Due::Typing => parts.gestures.do_send(Gesture { conversation, kind: GestureKind::Typing }),
@@ -190,6 +248,5 @@ async fn tell_once(shared: &Shared, turn: &mut Running, problem: &Problem) -> Re
     if turn.told.replace(problem.code.clone()).as_ref() == Some(&problem.code) {
         return Ok(());
     }
-    let (conversation, text) = (turn.conversation().clone(), notices::explain(problem));
-    shared.record(move |db| db.notify(&conversation, text)).await
+    shared.notify(turn.conversation().clone(), notices::explain(problem)).await
 }

@@ -7,21 +7,50 @@ CREATE TABLE accounts (
     cursor      TEXT -- where the transport resumes reading, if its provider does not keep track
 ) STRICT;
 
-CREATE TABLE sessions (
-    name      TEXT PRIMARY KEY,
-    thread_id TEXT NOT NULL,
-    sandbox   TEXT NOT NULL,
-    last_turn TEXT
+-- Single values, such as whether the bridge is paused.
+CREATE TABLE facts (
+    name  TEXT PRIMARY KEY,
+    value TEXT NOT NULL -- JSON
 ) STRICT;
 
-CREATE TABLE relays (
-    session      TEXT PRIMARY KEY,
-    conversation TEXT NOT NULL -- JSON
+CREATE TABLE sessions (
+    id                INTEGER PRIMARY KEY AUTOINCREMENT,
+    shared_on         TEXT UNIQUE, -- the backend whose shared session this is
+    attached          INTEGER NOT NULL DEFAULT 0,
+    transport         TEXT, -- with the address, the one conversation that is mapped to it
+    address           TEXT,
+    thread_id         TEXT,
+    sandbox           TEXT NOT NULL DEFAULT 'read-only',
+    replaced          INTEGER NOT NULL DEFAULT 0, -- its earlier thread is gone, and the owner is yet to hear
+    last_turn         TEXT,
+    cwd               TEXT,
+    title             TEXT,
+    model             TEXT,
+    model_before_fast TEXT,
+    used_at           INTEGER NOT NULL,
+    readings          TEXT NOT NULL DEFAULT '{}', -- JSON
+    UNIQUE (transport, address)
+) STRICT;
+CREATE INDEX attached_sessions ON sessions (id) WHERE attached AND transport IS NOT NULL;
+
+CREATE TABLE diffs (
+    session INTEGER PRIMARY KEY REFERENCES sessions ON DELETE CASCADE,
+    text    TEXT NOT NULL
+) STRICT;
+
+CREATE TABLE errands (
+    id        INTEGER PRIMARY KEY AUTOINCREMENT,
+    session   INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,
+    errand    TEXT NOT NULL,
+    transport TEXT NOT NULL,
+    address   TEXT NOT NULL,
+    UNIQUE (session, errand, transport, address)
 ) STRICT;
 
 -- A row lives from just before Codex is called until the outcome is committed.
 CREATE TABLE submissions (
     id             TEXT PRIMARY KEY,
+    session        INTEGER NOT NULL REFERENCES sessions,
     thread_id      TEXT NOT NULL,
     transport      TEXT NOT NULL,
     address        TEXT NOT NULL,
@@ -32,6 +61,7 @@ CREATE TABLE submissions (
 CREATE TABLE messages (
     seq        INTEGER PRIMARY KEY,
     key        TEXT NOT NULL UNIQUE,
+    session    INTEGER, -- fixed at admission, until completion
     transport  TEXT NOT NULL,
     address    TEXT NOT NULL,
     state      TEXT NOT NULL CHECK (state IN ('admitted', 'claimed', 'completed', 'attention')),
@@ -47,9 +77,10 @@ CREATE TABLE messages (
     updated_at INTEGER NOT NULL,
     content    TEXT, -- JSON, until completion
     CHECK ((state = 'claimed') = (submission IS NOT NULL)),
-    CHECK ((state = 'completed') = (content IS NULL))
+    CHECK ((state = 'completed') = (content IS NULL)),
+    CHECK ((state = 'completed') = (session IS NULL))
 ) STRICT;
-CREATE INDEX admitted_messages ON messages (seq) WHERE state = 'admitted';
+CREATE INDEX admitted_messages ON messages (session, seq) WHERE state = 'admitted';
 CREATE INDEX fetching_messages ON messages (seq) WHERE state = 'admitted' AND fetching;
 CREATE INDEX attention_messages ON messages (seq) WHERE state = 'attention';
 CREATE INDEX claimed_messages ON messages (submission) WHERE submission IS NOT NULL;
@@ -84,9 +115,11 @@ CREATE INDEX chunks_in_order ON chunks (reply, open, position);
 
 CREATE TABLE approvals (
     code           TEXT PRIMARY KEY,
+    session        INTEGER NOT NULL,
     transport      TEXT NOT NULL,
     address        TEXT NOT NULL,
-    state          TEXT NOT NULL CHECK (state IN ('waiting', 'approved', 'denied', 'expired')),
+    state          TEXT NOT NULL CHECK (state IN ('waiting', 'approved', 'denied', 'answered', 'expired')),
+    verdict        TEXT, -- JSON
     prompt         INTEGER REFERENCES replies ON DELETE SET NULL,
     button_message TEXT, -- the provider's id of a message whose buttons still show
     created_at     INTEGER NOT NULL,
@@ -97,3 +130,56 @@ CREATE TABLE approvals (
 CREATE INDEX waiting_approvals ON approvals (created_at) WHERE state = 'waiting';
 CREATE INDEX approvals_by_prompt ON approvals (prompt);
 CREATE INDEX approvals_with_buttons ON approvals (code) WHERE button_message IS NOT NULL;
+
+-- The triggers write it, so that no change of state can leave it out. It holds no message's text.
+CREATE TABLE audit (
+    id        INTEGER PRIMARY KEY,
+    at        INTEGER NOT NULL DEFAULT (CAST(unixepoch('subsec') * 1000 AS INTEGER)),
+    kind      TEXT NOT NULL,
+    action    TEXT NOT NULL,
+    transport TEXT,
+    address   TEXT,
+    detail    TEXT NOT NULL
+) STRICT;
+
+CREATE TRIGGER audit_new_message AFTER INSERT ON messages WHEN new.state = 'admitted' BEGIN
+    INSERT INTO audit (kind, action, transport, address, detail)
+    VALUES ('message', 'admitted', new.transport, new.address, substr(new.key, 1, 12) || ' for session ' || new.session);
+END;
+
+CREATE TRIGGER audit_message AFTER UPDATE OF state ON messages WHEN new.state != old.state BEGIN
+    INSERT INTO audit (kind, action, transport, address, detail)
+    VALUES ('message', CASE
+                WHEN new.state = 'admitted' THEN 'queued_again'
+                WHEN new.state = 'completed' AND old.state != 'claimed' THEN 'dropped'
+                ELSE new.state END,
+            new.transport, new.address, substr(new.key, 1, 12) || coalesce(': ' || (new.problem ->> 'code'), ''));
+END;
+
+CREATE TRIGGER audit_new_reply AFTER INSERT ON replies WHEN new.state != 'queued' BEGIN
+    INSERT INTO audit (kind, action, transport, address, detail)
+    VALUES ('delivery', new.state, new.transport, new.address, new.kind || ' ' || new.id);
+END;
+
+CREATE TRIGGER audit_reply AFTER UPDATE OF state ON replies WHEN new.state NOT IN (old.state, 'sending') BEGIN
+    INSERT INTO audit (kind, action, transport, address, detail)
+    VALUES ('delivery', iif(new.state = 'queued' AND old.state = 'pending', 'confirmed', new.state),
+            new.transport, new.address, new.kind || ' ' || new.id || coalesce(': ' || substr(new.error, 1, 500), ''));
+END;
+
+CREATE TRIGGER audit_edit AFTER UPDATE OF text ON replies BEGIN
+    INSERT INTO audit (kind, action, transport, address, detail)
+    VALUES ('delivery', 'edited', new.transport, new.address, new.kind || ' ' || new.id);
+END;
+
+CREATE TRIGGER audit_new_approval AFTER INSERT ON approvals BEGIN
+    INSERT INTO audit (kind, action, transport, address, detail)
+    VALUES ('approval', new.request ->> 'kind', new.transport, new.address,
+            new.code || ': ' || substr(new.request ->> 'subject', 1, 2000));
+END;
+
+CREATE TRIGGER audit_decision AFTER UPDATE OF state ON approvals WHEN new.state != old.state BEGIN
+    INSERT INTO audit (kind, action, transport, address, detail)
+    VALUES ('decision', iif(new.verdict ->> 'decided' = 'approve_for_session', 'approved_for_session', new.state),
+            new.transport, new.address, new.code);
+END;

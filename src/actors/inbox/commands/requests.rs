@@ -1,0 +1,64 @@
+//! Commands that answer Codex's approvals and questions.
+
+use super::{Call, Outcome};
+use crate::actors::store::{Db, Response, Result};
+use crate::model::approval::{Approval, Decision};
+use crate::model::ids::ApprovalCode;
+use crate::model::message::Inbound;
+use crate::render::{notices, requests};
+
+/// The request that a message without a code can only have meant, or else how many wait.
+fn only_meant(db: &Db<'_>, message: &Inbound) -> Result<std::result::Result<Approval, usize>> {
+    let written_at = message.sent_at.unwrap_or(db.now);
+    let waiting = db.waiting_approvals()?;
+    Ok(match &waiting[..] {
+        // Within one second, the answer may have been meant for the request before.
+        [only]
+            if only.was_shown_before(&message.conversation, written_at) && !db.closed_approval_since(written_at)? =>
+        {
+            Ok(only.clone())
+        }
+        _ => Err(waiting.len()),
+    })
+}
+
+fn respond(db: &Db<'_>, code: &ApprovalCode, response: &Response) -> Result<String> {
+    Ok(match db.respond(code, response)? {
+        Ok(approval) => requests::closed(&approval),
+        Err(problem) if problem.code == "invalid_request" => notices::explain(&problem),
+        Err(stale) => stale.message,
+    })
+}
+
+/// A turn that waits on a question would keep an ordinary message queued behind it for ever, so
+/// the message is taken as the answer. `None` if no question is meant.
+pub fn answer_in_plain_words(db: &Db<'_>, message: &Inbound, text: &str) -> Result<Option<String>> {
+    let question = only_meant(db, message)?.ok().filter(|only| !only.request.fields.is_empty());
+    question.map(|question| respond(db, &question.code, &Response::Typed(text.to_owned()))).transpose()
+}
+
+impl Call<'_> {
+    pub fn decide(&self, decision: Decision, code: Option<ApprovalCode>) -> Result<Outcome> {
+        self.respond(code, &Response::Decision(decision))
+    }
+
+    pub fn answer(&self, words: &str) -> Result<Outcome> {
+        let (first, rest) = words.split_once(char::is_whitespace).unwrap_or((words, ""));
+        let code = ApprovalCode::typed(first);
+        match self.db.approval(&code)? {
+            Some(_) => self.respond(Some(code), &Response::Typed(rest.to_owned())),
+            None => self.respond(None, &Response::Typed(words.to_owned())),
+        }
+    }
+
+    fn respond(&self, code: Option<ApprovalCode>, response: &Response) -> Result<Outcome> {
+        let meant = match code {
+            Some(code) => Ok(code),
+            None => only_meant(self.db, self.message)?.map(|only| only.code),
+        };
+        Ok(match meant {
+            Ok(code) => respond(self.db, &code, response)?.into(),
+            Err(waiting) => requests::code_needed(waiting).into(),
+        })
+    }
+}

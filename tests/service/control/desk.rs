@@ -1,0 +1,180 @@
+//! One thread at the desk and on the phone, with Codex's real terminal UI.
+
+use serde_json::json;
+use testkit::bridge::Bridge;
+use testkit::codex::BareCodex;
+use testkit::model::{Model, Request, Step};
+use testkit::telegram::Telegram;
+use testkit::terminal::{SharedServer, Terminal};
+
+use super::{await_end, await_parked, await_process, in_the_background};
+use crate::approvals::code_of;
+use crate::bound;
+use crate::codex::{can_write, set_sandbox_mode};
+
+const ASKS_AT_THE_DESK: &str = "Would you like to run";
+
+/// The terminal also asks the model for a title, so the prompt has to choose the step.
+fn by_prompt(request: &Request) -> Step {
+    match request.prompt().split_once(' ').filter(|_| request.tool_output().is_none()) {
+        Some(("escalate", command)) => Step::escalate(command),
+        Some(("serve", command)) => in_the_background(command),
+        Some(("run", command)) => Step::run(command),
+        Some(("hold", _)) => Step::Echo.held(),
+        _ => Step::Echo,
+    }
+}
+
+fn bridge_beside_a_desk() -> (Telegram, Bridge) {
+    let (chat, mut bridge) = bound("full");
+    bridge.model = Model::improvising(by_prompt);
+    let trust = format!("[projects.{:?}]\ntrust_level = 'trusted'\n[tui]\nshow_tooltips = false\n", bridge.root());
+    bridge.configure_codex(|config| config + &trust);
+    bridge.set("codex.park_after", "1s").start();
+    (chat, bridge)
+}
+
+fn begin(terminal: Terminal) -> Terminal {
+    terminal.enter("good morning");
+    terminal.expect("echo: good morning");
+    terminal
+}
+
+#[track_caller]
+fn await_request(bridge: &Bridge, prompt: &str) -> Request {
+    testkit::eventually(prompt, || bridge.model.requests().into_iter().find(|request| request.prompt() == prompt))
+}
+
+fn times_asked(bridge: &Bridge, prompt: &str) -> usize {
+    bridge.model.prompts().iter().filter(|asked| *asked == prompt).count()
+}
+
+#[test]
+fn through_the_shared_socket_both_sides_see_turns_and_answer_approvals() {
+    let (chat, bridge) = bridge_beside_a_desk();
+    let _server = SharedServer::start(&bridge);
+    let terminal = begin(Terminal::codex(&bridge, &[]));
+    chat.exchange("/attach", "shared with the terminal");
+    chat.exchange("from the phone", "echo: from the phone");
+    terminal.expect("echo: from the phone");
+    terminal.enter("typed at the desk");
+    assert!(chat.expect("echo: typed at the desk").text.contains("“typed at the desk”"));
+
+    terminal.enter("escalate touch by-phone");
+    let prompt = chat.expect("touch by-phone");
+    terminal.expect(ASKS_AT_THE_DESK);
+    chat.press(&prompt, "Approve");
+    terminal.expect_gone(ASKS_AT_THE_DESK);
+    chat.expect("tool said");
+
+    let prompt = chat.exchange("escalate touch by-desk", "/approve");
+    terminal.expect(ASKS_AT_THE_DESK);
+    let earlier = chat.sent().len();
+    testkit::eventually("the terminal to take the key", || {
+        terminal.press("y");
+        bridge.workspace().join("by-desk").exists().then_some(())
+    });
+    chat.expect("settled at the desk");
+    chat.expect_after(earlier, "tool said");
+    assert_eq!(chat.call("editMessageReplyMarkup", 2).params["message_id"], prompt.id);
+    chat.exchange(&format!("/deny {}", code_of(&prompt)), "nothing was done");
+    assert!(bridge.workspace().join("by-phone").exists());
+    assert_eq!(chat.texts().iter().filter(|text| text.contains("from the phone")).count(), 1);
+}
+
+#[test]
+fn a_desk_turn_is_joined_midway_waited_for_and_stopped_without_ending_earlier_commands() {
+    let (chat, bridge) = bridge_beside_a_desk();
+    let server = SharedServer::start(&bridge);
+    let terminal = begin(Terminal::codex(&bridge, &[]));
+    terminal.enter("hold this");
+    await_request(&bridge, "hold this");
+    chat.exchange("/attach", "shared with the terminal");
+    chat.exchange("after you", "Your message waits");
+    bridge.model.release();
+    assert!(chat.expect("echo: hold this").text.contains("“hold this”"));
+    chat.expect("echo: after you");
+
+    chat.exchange("serve sleep 303", "tool said");
+    let earlier_command = await_process(server.pid(), "sleep 303");
+    terminal.enter("run sleep 304");
+    let command = await_process(server.pid(), "sleep 304");
+    testkit::eventually("the turn to show", || chat.exchange("/status", "Session").text.contains("desk").then_some(()));
+    chat.exchange("/stop", "Stopped.");
+    await_end(command);
+    assert!(testkit::process::is_running(earlier_command));
+}
+
+#[test]
+fn a_turn_on_the_shared_server_outlives_the_bridge_and_is_answered_once() {
+    let (chat, mut bridge) = bridge_beside_a_desk();
+    let server = SharedServer::start(&bridge);
+    drop(begin(Terminal::codex(&bridge, &[])));
+    chat.exchange("/attach", "shared with the terminal");
+    chat.exchange("escalate touch survived", "/approve");
+    bridge.await_health("outbox", "queue_depth", 0);
+    bridge.kill();
+    let earlier = chat.sent().len();
+    bridge.start();
+    chat.press(&chat.expect_after(earlier, "touch survived"), "Approve");
+    chat.expect("tool said");
+    assert!(bridge.workspace().join("survived").exists());
+    assert_eq!(times_asked(&bridge, "escalate touch survived"), 1);
+
+    drop(server);
+    chat.exchange("without it", "echo: without it");
+    assert_eq!(await_request(&bridge, "without it").thread(), await_request(&bridge, "good morning").thread());
+}
+
+#[test]
+fn a_privately_held_thread_is_mirrored_and_takes_messages_once_it_is_closed() {
+    let (chat, bridge) = bridge_beside_a_desk();
+    let terminal = begin(Terminal::codex(&bridge, &["--no-daemon"]));
+    chat.exchange("/attach", "holds it privately");
+    terminal.enter("typed at the desk");
+    assert!(chat.expect("echo: typed at the desk").text.contains("“typed at the desk”"));
+    chat.exchange("from the phone", "nothing can be sent to it");
+    terminal.enter("hold for ever");
+    await_request(&bridge, "hold for ever");
+    drop(terminal);
+    chat.expect("echo: from the phone");
+
+    // The thread is handed back, so the desk can open it again, this time shared.
+    await_parked(&bridge);
+    let _server = SharedServer::start(&bridge);
+    let terminal = Terminal::codex(&bridge, &["resume", await_request(&bridge, "good morning").thread()]);
+    terminal.expect("echo: from the phone");
+    chat.exchange("together again", "echo: together again");
+    terminal.expect("echo: together again");
+}
+
+#[test]
+fn attaching_changes_neither_sandbox_nor_model() {
+    let (_chat, mut bridge) = bound("full");
+    let mut desk = BareCodex::start(&bridge.codex_home());
+    let settings = json!({ "cwd": bridge.workspace(), "sandbox": "workspace-write", "model": "gpt-6-luna" });
+    let thread = desk.call("thread/start", &settings)["thread"]["id"].take();
+    desk.call("turn/start", &json!({ "threadId": thread, "input": [{ "type": "text", "text": "desk work" }] }));
+    desk.read_until("turn/completed");
+    drop(desk);
+    set_sandbox_mode(&bridge, "danger-full-access");
+    bridge.set("codex.sandbox", "read-only").set("codex.model", "other").set("codex.model_from_chat", "true").start();
+    bridge.ask("/attach desk work");
+    assert!(bridge.ask("/model gpt-5.5").contains("keeps its own model"));
+    assert_eq!(can_write(&bridge), [true, false]);
+    let _server = SharedServer::start(&bridge);
+    assert_eq!(can_write(&bridge), [true, false]);
+    assert!(bridge.model.requests().iter().all(|request| request.0["model"] == "gpt-6-luna"));
+}
+
+#[test]
+fn the_bridges_own_thread_can_be_opened_at_the_desk_while_it_is_parked() {
+    let (chat, bridge) = bridge_beside_a_desk();
+    chat.exchange("one", "echo: one");
+    await_parked(&bridge);
+    let _server = SharedServer::start(&bridge);
+    let terminal = Terminal::codex(&bridge, &["resume", bridge.model.request(1).thread()]);
+    terminal.expect("echo: one");
+    chat.exchange("two", "echo: two");
+    terminal.expect("echo: two");
+}
