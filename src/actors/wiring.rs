@@ -74,10 +74,12 @@ impl Service {
         let (inbox, session) = (inbox_context.address(), session_context.address());
         let (review, outbox) = (review_context.address(), outbox_context.address());
 
+        let folders = Folders::new(home);
         let surroundings = Surroundings {
             mode,
             inbox: inbox.clone().recipient(),
             media: (&media).into(),
+            folders: &folders,
             store: &store,
             secrets,
             health: &health,
@@ -142,7 +144,6 @@ impl Service {
         };
         supervise(inbox_context, inbox_actor, inbox_health.clone());
 
-        let folders = Folders::new(home);
         let media_parts = MediaParts {
             store: store.clone(),
             transports: transports.clone(),

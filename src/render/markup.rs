@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use crate::model::reply::{Span, Style, StyledText};
 
-/// How one chat writes each style. Labels come already marked up; everything else comes as it is.
+/// How one chat writes each style. Each function gets its text as it is.
 pub struct Dialect {
     pub bold: &'static str,
     pub italic: &'static str,
@@ -36,9 +36,11 @@ impl Dialect {
                 Style::Bold => between(self.bold),
                 Style::Italic => between(self.italic),
                 Style::Strikethrough => between(self.strikethrough),
+                // After a list's marker, the mark would only be text.
+                Style::Quote if covered.start > 0 && !text[..covered.start].ends_with('\n') => content(),
                 Style::Quote => format!("> {}", content().replace('\n', "\n> ")),
-                Style::Link { url } => (self.link)(&content(), url),
-                Style::Code => each_line(&text[covered.clone()], self.code),
+                Style::Link { url } => (self.link)(&text[covered.clone()], url),
+                Style::Code => (self.code)(&text[covered.clone()]),
                 Style::CodeBlock { language } => {
                     (self.code_block)(language.as_deref().unwrap_or_default(), &text[covered.clone()])
                 }

@@ -13,7 +13,7 @@ mod unicode;
 pub mod web;
 
 pub use markup::Dialect;
-pub use quoting::{escape, excerpt, fenced, reveal_hidden};
+pub use quoting::{escape, excerpt, fenced, longest_backtick_run, reveal_hidden};
 pub use split::split;
 
 use crate::model::reply::{Capabilities, Reply, ReplyKind, Span, Style, StyledText};

@@ -155,3 +155,7 @@ pub const THREAD_REPLACED: &str =
 pub fn undelivered(id: ReplyId, problem: &Problem) -> String {
     format!("Reply {id}, or part of it, may not have arrived. {} /resend tries again.", explain(problem))
 }
+
+pub fn file_not_uploaded(problem: &Problem) -> String {
+    format!("The file may not have arrived. {} Allowing it again tries again.", escape(&problem.message))
+}

@@ -20,10 +20,13 @@ pub fn escape(text: &str) -> String {
     escaped
 }
 
+pub fn longest_backtick_run(text: &str) -> usize {
+    text.split(|c| c != '`').map(str::len).max().unwrap_or(0)
+}
+
 /// A code block whose fence is longer than any run of backticks in `text`.
 pub fn fenced(language: &str, text: &str) -> String {
-    let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat((longest_run + 1).max(3));
+    let fence = "`".repeat((longest_backtick_run(text) + 1).max(3));
     format!("{fence}{language}\n{}\n{fence}", text.trim_end_matches('\n'))
 }
 

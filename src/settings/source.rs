@@ -198,9 +198,13 @@ impl Section {
         Ok(items.iter().map(|item| item.trim().to_owned()).filter(|item| !item.is_empty()).collect())
     }
 
-    /// Credentials travel to this address, so plain HTTP is allowed on loopback only.
     pub fn api_base(&mut self, default: &str) -> Result<String, Problem> {
-        let text = self.text("api_base")?.unwrap_or_else(|| default.to_owned());
+        self.base("api_base", default)
+    }
+
+    /// Credentials travel to this address, so plain HTTP is allowed on loopback only.
+    pub fn base(&mut self, key: &'static str, default: &str) -> Result<String, Problem> {
+        let text = self.text(key)?.unwrap_or_else(|| default.to_owned());
         let url = url::Url::parse(&text).ok().filter(|url| {
             let loopback = match url.host() {
                 Some(url::Host::Ipv4(address)) => address.is_loopback(),
@@ -210,7 +214,7 @@ impl Section {
             let bare = url.query().is_none() && url.fragment().is_none() && url.username().is_empty();
             bare && (url.scheme() == "https" || (url.scheme() == "http" && loopback))
         });
-        let url = url.ok_or_else(|| self.invalid("api_base", "an https address, or an http one on loopback"))?;
+        let url = url.ok_or_else(|| self.invalid(key, "an https address, or an http one on loopback"))?;
         Ok(url.as_str().trim_end_matches('/').to_owned())
     }
 }

@@ -18,6 +18,7 @@ pub mod python;
 pub mod sendblue;
 pub mod server;
 pub mod slack;
+pub mod teams;
 pub mod telegram;
 pub mod terminal;
 pub mod whatsapp;

@@ -20,6 +20,7 @@ mod review;
 mod sendblue;
 mod setup;
 mod slack;
+mod teams;
 mod telegram;
 mod turns;
 mod whatsapp;

@@ -56,7 +56,7 @@ impl Lane {
             ChunkBody::Text(body) => Payload::Text { body, buttons: attempt.buttons.clone() },
             ChunkBody::File(file) => Payload::File(self.parts.folders.load(file).await?),
         };
-        Ok(SendChunk { conversation: self.conversation.clone(), payload, tag: attempt.tag() })
+        Ok(SendChunk { conversation: self.conversation.clone(), payload, tag: attempt.tag(), reply: attempt.reply() })
     }
 
     async fn send(&self, transport: &TransportLink, attempt: &Attempt) -> SendOutcome {

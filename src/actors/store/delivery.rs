@@ -40,6 +40,10 @@ pub struct Attempt {
 }
 
 impl Attempt {
+    pub fn reply(&self) -> ReplyId {
+        self.chunk.reply
+    }
+
     /// Names this one call, also after a crash.
     pub fn tag(&self) -> String {
         format!("{}-{}", self.chunk.id, self.began_at.as_nanosecond())

@@ -45,6 +45,10 @@ impl Failure {
         Verdict::Refused.because("chat_changed", message, format!("Discard it, or restore `{key}`."))
     }
 
+    pub fn too_long() -> Self {
+        Verdict::Unfit.because("too_long", "With its marks, the message is too long.", "It is sent in parts.")
+    }
+
     /// For a call that shows nothing in the chat, and so is safe to repeat.
     pub fn harmless(self) -> Self {
         match self.verdict {
@@ -72,6 +76,12 @@ impl From<Failure> for FetchError {
             Verdict::NotSent(_) | Verdict::Uncertain => Self::Later(problem),
             _ => Self::Never(Problem { fix: "Send it again.".to_owned(), ..problem }),
         }
+    }
+}
+
+impl From<Failure> for Problem {
+    fn from(failure: Failure) -> Self {
+        failure.problem
     }
 }
 

@@ -7,6 +7,7 @@ mod failure;
 mod receiving;
 mod sendblue;
 mod slack;
+mod teams;
 mod telegram;
 mod whatsapp;
 
@@ -31,8 +32,9 @@ use super::media::{Download, LoadManaged, Media, Transcribe};
 use super::store::Store;
 use super::supervision::{Ping, supervise};
 use super::{Drain, answers_with};
+use crate::media::Folders;
 use crate::model::delivery::SendOutcome;
-use crate::model::ids::ApprovalCode;
+use crate::model::ids::{ApprovalCode, ReplyId};
 use crate::model::media::{FetchError, LoadedFile};
 use crate::model::message::Conversation;
 use crate::model::problem::Problem;
@@ -47,6 +49,7 @@ pub struct SendChunk {
     pub payload: Payload,
     /// Names this one call, for a provider that gives it back in receipts.
     pub tag: String,
+    pub reply: ReplyId,
 }
 
 #[derive(Clone)]
@@ -118,7 +121,6 @@ impl Webhook {
 }
 
 /// The body of a webhook's 200.
-#[allow(dead_code, reason = "no transport answers with a body yet")]
 pub enum Acknowledgement {
     Empty,
     /// Sent as `text/plain`.
@@ -170,6 +172,7 @@ pub struct Surroundings<'a> {
     pub mode: Mode,
     pub inbox: Recipient<Admit>,
     pub media: MediaLink,
+    pub folders: &'a Folders,
     pub store: &'a Store,
     pub secrets: &'a Secrets,
     pub health: &'a dyn Fn(&'static str) -> Health,
@@ -197,6 +200,10 @@ pub fn start_all(settings: &TransportSettings, around: &Surroundings<'_>) -> Res
     if let Some(settings) = &settings.slack {
         let health = (around.health)(slack::NAME);
         transports.start(slack::Slack::new(settings, around, health.clone())?, slack::CAPABILITIES, health);
+    }
+    if let Some(settings) = &settings.teams {
+        let health = (around.health)(teams::NAME);
+        transports.start(teams::Teams::new(settings, around, health.clone())?, teams::CAPABILITIES, health);
     }
     if let Some(settings) = &settings.telegram {
         let health = (around.health)(telegram::NAME);

@@ -3,6 +3,7 @@
 mod bluebubbles;
 mod sendblue;
 mod slack;
+mod teams;
 mod telegram;
 mod whatsapp;
 
@@ -12,6 +13,7 @@ pub use bluebubbles::{BlueBubblesSettings, percent_encoded};
 use secrecy::SecretString;
 pub use sendblue::SendblueSettings;
 pub use slack::SlackSettings;
+pub use teams::TeamsSettings;
 pub use telegram::TelegramSettings;
 pub use whatsapp::{WhatsAppOwner, WhatsAppSettings};
 
@@ -23,6 +25,7 @@ pub struct TransportSettings {
     pub bluebubbles: Option<BlueBubblesSettings>,
     pub sendblue: Option<SendblueSettings>,
     pub slack: Option<SlackSettings>,
+    pub teams: Option<TeamsSettings>,
     pub telegram: Option<TelegramSettings>,
     pub whatsapp: Option<WhatsAppSettings>,
 }
@@ -33,6 +36,7 @@ impl TransportSettings {
             bluebubbles: source.read_if_present("bluebubbles", BlueBubblesSettings::read)?,
             sendblue: source.read_if_present("sendblue", SendblueSettings::read)?,
             slack: source.read_if_present("slack", SlackSettings::read)?,
+            teams: source.read_if_present("teams", TeamsSettings::read)?,
             telegram: source.read_if_present("telegram", TelegramSettings::read)?,
             whatsapp: source.read_if_present("whatsapp", WhatsAppSettings::read)?,
         })
@@ -41,10 +45,12 @@ impl TransportSettings {
     pub(super) fn secrets(&self) -> Vec<SecretString> {
         let bluebubbles = self.bluebubbles.iter().flat_map(BlueBubblesSettings::secrets);
         let slack = self.slack.iter().flat_map(SlackSettings::secrets);
+        let teams = self.teams.iter().map(|teams| teams.app_secret.clone());
         let whatsapp = self.whatsapp.iter().flat_map(WhatsAppSettings::secrets);
         bluebubbles
             .chain(self.sendblue.iter().flat_map(SendblueSettings::secrets))
             .chain(slack)
+            .chain(teams)
             .chain(whatsapp)
             .chain(self.telegram.iter().flat_map(TelegramSettings::secrets))
             .collect()

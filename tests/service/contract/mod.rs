@@ -9,6 +9,7 @@ use testkit::bridge::Bridge;
 use testkit::contract::Provider;
 use testkit::sendblue::Sendblue;
 use testkit::slack::Slack;
+use testkit::teams::Teams;
 use testkit::telegram::Telegram;
 use testkit::whatsapp::WhatsApp;
 
@@ -50,6 +51,7 @@ contract! {
     sendblue: Sendblue::default(),
     slack_socket: Slack::default(),
     slack_webhook: Slack::default().with_webhook(),
+    teams: Teams::default(),
     telegram_polling: Telegram::default(),
     telegram_webhook: Telegram::default().with_webhook(),
     whatsapp: WhatsApp::default(),
@@ -59,6 +61,19 @@ contract! {
 pub struct Case<P: ?Sized = dyn Provider> {
     pub bridge: Bridge,
     pub chat: Box<P>,
+}
+
+impl<P: Provider + Default> Case<P> {
+    /// For a transport's own tests, which need its fake under its own type.
+    #[track_caller]
+    pub fn started_with(settings: &[(&str, &str)]) -> Self {
+        let mut case = Self::new(Box::default());
+        for (key, value) in settings {
+            case.bridge.set(key, value);
+        }
+        case.start();
+        case
+    }
 }
 
 impl<P: Provider + ?Sized> Case<P> {

@@ -8,17 +8,8 @@ use testkit::whatsapp::WhatsApp;
 
 use crate::contract::Case;
 
-fn started() -> Case<WhatsApp> {
-    started_with(&[])
-}
-
-fn started_with(settings: &[(&str, &str)]) -> Case<WhatsApp> {
-    let mut case = Case::<WhatsApp>::new(Box::default());
-    for (key, value) in settings {
-        case.bridge.set(key, value);
-    }
-    case.start();
-    case
+fn started(settings: &[(&str, &str)]) -> Case<WhatsApp> {
+    Case::started_with(settings)
 }
 
 impl Case<WhatsApp> {

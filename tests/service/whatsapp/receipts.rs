@@ -7,7 +7,7 @@ use testkit::fake::Fault;
 use testkit::model::Step;
 use testkit::whatsapp::{Fate, WhatsApp, capture};
 
-use super::{started, started_with};
+use super::started;
 use crate::MAY_BE_A_REPEAT;
 use crate::contract::Case;
 
@@ -32,7 +32,7 @@ impl Case<WhatsApp> {
 #[test]
 fn a_reply_refused_for_the_window_is_kept_until_the_owner_writes() {
     for fate in [Fate::Failed(WINDOW_CLOSED), Fate::FailedEarly(WINDOW_CLOSED), Fate::Rejected(WINDOW_CLOSED)] {
-        let mut case = started();
+        let mut case = started(&[]);
         case.chat.doom([fate]);
         case.chat.say("slow job");
         assert!(case.await_reply_in("failed")["error"].as_str().unwrap().contains("when you next write"));
@@ -46,7 +46,7 @@ fn a_reply_refused_for_the_window_is_kept_until_the_owner_writes() {
 
 #[test]
 fn a_refusal_that_comes_after_the_owner_wrote_holds_nothing_and_counts_once() {
-    let case = started();
+    let case = started(&[]);
     case.chat.doom([Fate::Unreported]);
     case.chat.exchange("one", "echo: one");
     case.chat.exchange("two", "echo: two");
@@ -58,7 +58,7 @@ fn a_refusal_that_comes_after_the_owner_wrote_holds_nothing_and_counts_once() {
 
 #[test]
 fn only_the_part_that_failed_is_sent_again() {
-    let case = started();
+    let case = started(&[]);
     case.bridge.model.script([Step::say(&["a", "b", "c"].map(|letter| letter.repeat(3000)).join("\n"))]);
     case.chat.doom([Fate::Delivered, Fate::Failed(130429)]);
     case.chat.say("long");
@@ -70,7 +70,7 @@ fn only_the_part_that_failed_is_sent_again() {
 
 #[test]
 fn another_failure_is_shown_and_waits_for_resend() {
-    let case = started();
+    let case = started(&[]);
     case.chat.doom([Fate::Failed(131026)]);
     case.chat.exchange("hello", "error 131026");
     case.await_reply_in("failed");
@@ -80,7 +80,7 @@ fn another_failure_is_shown_and_waits_for_resend() {
 
 #[test]
 fn a_late_receipt_settles_a_send_whose_answer_was_lost() {
-    let case = started_with(&[("bridge.mode", "review")]);
+    let case = started(&[("bridge.mode", "review")]);
     case.chat.doom([Fate::Unreported]);
     case.chat.host().faults.add("send", [Fault::ResetAfterWrite]);
     case.chat.say("hello");
@@ -95,7 +95,7 @@ fn a_late_receipt_settles_a_send_whose_answer_was_lost() {
 
 #[test]
 fn without_a_receipt_a_repeat_is_announced() {
-    let case = started();
+    let case = started(&[]);
     case.chat.doom([Fate::Unreported]);
     case.chat.host().faults.add("send", [Fault::ErrorAfterWrite]);
     case.chat.exchange("hello", MAY_BE_A_REPEAT);
@@ -104,7 +104,7 @@ fn without_a_receipt_a_repeat_is_announced() {
 
 #[test]
 fn a_receipt_settles_a_send_that_a_crash_cut_short() {
-    let mut case = started_with(&[]);
+    let mut case = started(&[]);
     case.chat.host().faults.add("send", [Fault::HangAfterWrite]);
     case.chat.doom([Fate::Unreported]);
     case.chat.exchange("hello", "echo: hello");
@@ -117,7 +117,7 @@ fn a_receipt_settles_a_send_that_a_crash_cut_short() {
 
 #[test]
 fn in_review_mode_writing_releases_only_what_the_operator_confirmed() {
-    let case = started_with(&[("bridge.mode", "review")]);
+    let case = started(&[("bridge.mode", "review")]);
     case.chat.doom([Fate::Failed(WINDOW_CLOSED)]);
     case.chat.say("one");
     case.await_reply_in("pending");
@@ -130,7 +130,7 @@ fn in_review_mode_writing_releases_only_what_the_operator_confirmed() {
 
 #[test]
 fn an_approval_that_never_arrived_cannot_be_answered_blindly() {
-    let case = started();
+    let case = started(&[]);
     case.bridge.model.script([Step::escalate("touch made")]);
     case.chat.doom([Fate::Failed(WINDOW_CLOSED)]);
     case.chat.say("go");

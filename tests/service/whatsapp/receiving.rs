@@ -6,13 +6,13 @@ use testkit::server::Server;
 use testkit::whatsapp::{OWNER, OWNER_ID, VERIFY_TOKEN, WhatsApp, capture, notification};
 use testkit::{eventually, unix_time};
 
-use super::{started, started_with};
+use super::started;
 use crate::contract::Case;
 use crate::prompts;
 
 #[test]
 fn the_handshake_gives_the_bare_challenge_for_the_right_token_only() {
-    let Case { bridge, .. } = &started();
+    let Case { bridge, .. } = &started(&[]);
     let token = VERIFY_TOKEN.replace('+', "%2B");
     let get = |query: &str| bridge.request(&format!("/webhook/whatsapp?hub.challenge=1158201444&{query}"), None, &[]);
     assert_eq!(get(&format!("hub.mode=subscribe&hub.verify_token={token}")), (200, json!(1158201444)));
@@ -24,7 +24,7 @@ fn the_handshake_gives_the_bare_challenge_for_the_right_token_only() {
 
 #[test]
 fn every_capture_of_a_message_has_its_outcome() {
-    let case = started_with(&[("whatsapp.owner_user_id", OWNER_ID)]);
+    let case = started(&[("whatsapp.owner_user_id", OWNER_ID)]);
     let Case { bridge, chat } = &case;
     chat.store_media("155501000000104", "image/png", PNG);
     let hidden = capture("03-username-no-phone");
@@ -60,7 +60,7 @@ fn every_capture_of_a_message_has_its_outcome() {
 
 #[test]
 fn a_hidden_number_is_ignored_with_a_reason_until_its_user_id_is_bound() {
-    let mut case = started_with(&[("whatsapp.owner_number", " +1 (202) 555-0101")]);
+    let mut case = started(&[("whatsapp.owner_number", " +1 (202) 555-0101")]);
     case.post_signed(capture("03-username-no-phone"));
     let health = case.bridge.get("/health/actors/whatsapp");
     assert!(health["healthy"] == true && health["last_error"].as_str().unwrap().contains(OWNER_ID), "{health}");
@@ -78,7 +78,7 @@ fn a_hidden_number_is_ignored_with_a_reason_until_its_user_id_is_bound() {
 
 #[test]
 fn a_batch_is_read_whole_by_date_and_an_old_message_waits() {
-    let case = started();
+    let case = started(&[]);
     let dated = |text: &str, second: i64| {
         let mut message = case.chat.message("text", &json!({ "body": text }));
         message["timestamp"] = json!((unix_time() + second).to_string());
@@ -98,7 +98,7 @@ fn the_token_is_kept_from_a_media_address_on_another_server() {
     let other = Server::start(0, |routes| {
         routes.default_service(actix_web::web::to(|| async { PNG }));
     });
-    let case = started();
+    let case = started(&[]);
     case.chat.move_media(other.url());
     case.chat.deliver(&case.chat.picture_event(PNG));
     case.chat.await_shown(0, "Its address is not Meta's");
@@ -107,7 +107,7 @@ fn the_token_is_kept_from_a_media_address_on_another_server() {
 
 #[test]
 fn a_button_answers_an_approval_and_a_long_command_is_shown_whole() {
-    let Case { bridge, chat } = &started();
+    let Case { bridge, chat } = &started(&[]);
     bridge.model.script([Step::escalate("echo once >> log")]);
     chat.say("go");
     let prompt = chat.accepted(1);
@@ -129,7 +129,7 @@ fn a_button_answers_an_approval_and_a_long_command_is_shown_whole() {
 
 #[test]
 fn marks_that_outgrow_a_message_cost_the_styles_and_no_words() {
-    let case = started();
+    let case = started(&[]);
     let link = |number| format!("[w{number}](https://example.com/{number}/{})", "a".repeat(200));
     case.bridge.model.script([Step::say(&(0..40).map(link).collect::<Vec<_>>().join("\n"))]);
     case.chat.exchange("links", "w39 (");
@@ -139,7 +139,7 @@ fn marks_that_outgrow_a_message_cost_the_styles_and_no_words() {
 #[test]
 fn a_message_is_marked_read_in_full_mode_only() {
     let marks = |mode, await_answer: fn(&Case<WhatsApp>)| {
-        let case = started_with(&[("bridge.mode", mode)]);
+        let case = started(&[("bridge.mode", mode)]);
         case.bridge.model.script([Step::Echo.held()]);
         case.post_signed(capture("01-text"));
         case.bridge.model.request(1);

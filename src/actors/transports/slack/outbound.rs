@@ -39,7 +39,7 @@ impl Channel {
         Place::of_address(&conversation.address, &self.settings.channel_id)
     }
 
-    pub async fn send(&self, SendChunk { conversation, payload, tag }: &SendChunk) -> SendOutcome {
+    pub async fn send(&self, SendChunk { conversation, payload, tag, .. }: &SendChunk) -> SendOutcome {
         let Some(place) = self.place(conversation) else {
             let message = "The reply is for a channel that is no longer the bound one.";
             return SendOutcome::Refused(Problem::new(

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::Line;
 use super::markup::DIALECT;
-use crate::actors::transports::failure::{Failure, Verdict};
+use crate::actors::transports::failure::Failure;
 use crate::actors::transports::{Payload, SendChunk, buttons};
 use crate::model::ids::ApprovalCode;
 use crate::model::media::LoadedFile;
@@ -98,8 +98,6 @@ fn text(body: &StyledText, approval: Option<&ApprovalCode>) -> Result<(&'static 
         }
         // A preview would make WhatsApp fetch an address that the model wrote.
         (..=MAX_TEXT_LENGTH, _) => Ok(("text", json!({ "body": text, "preview_url": false }))),
-        _ => {
-            Err(Verdict::Unfit.because("too_long", "With its marks, the message is too long.", "It is sent in parts."))
-        }
+        _ => Err(Failure::too_long()),
     }
 }

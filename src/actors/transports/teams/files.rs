@@ -1,0 +1,187 @@
+//! Files in and out. A small picture goes inline; anything else needs the owner's consent, and
+//! then goes to their OneDrive.
+
+use std::path::Path;
+use std::rc::Rc;
+use std::time::Duration;
+
+use awc::http::Method;
+use awc::http::header::CONTENT_RANGE;
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use url::Url;
+
+use super::outbound::with_attachment;
+use super::{Bot, api};
+use crate::actors::store::SeenMessage;
+use crate::actors::transports::failure::{Failure, Verdict};
+use crate::model::ids::ReplyId;
+use crate::model::media::{FetchError, LoadedFile};
+use crate::model::message::{Attachment, Conversation, VOICE_NOTE};
+use crate::model::problem::Problem;
+use crate::model::reply::ReplyState;
+use crate::net;
+use crate::render::notices;
+
+const MAX_INLINE_BYTES: usize = 1_000_000;
+const UPLOAD_DEADLINE: Duration = Duration::from_secs(300);
+/// Starts the id of a file on the connector, which needs the bot's token. Other addresses hold their own proof.
+const ON_CONNECTOR: &str = "connector ";
+
+/// The owner's yes to a file that was offered.
+pub struct Consent {
+    conversation: Conversation,
+    /// The ids of the press, and of the card that it was on.
+    press: String,
+    card: Option<String>,
+    reply: ReplyId,
+    upload: UploadInfo,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct UploadInfo {
+    name: String,
+    upload_url: String,
+    content_url: String,
+    unique_id: String,
+    file_type: String,
+}
+
+impl Consent {
+    pub fn given(activity: &Value, conversation: Conversation) -> Option<Self> {
+        let answer = Some(&activity["value"]).filter(|answer| answer["action"] == "accept")?;
+        Some(Self {
+            conversation,
+            press: activity["id"].as_str()?.to_owned(),
+            card: activity["replyToId"].as_str().map(str::to_owned),
+            reply: ReplyId(answer["context"]["reply"].as_i64()?),
+            upload: UploadInfo::deserialize(&answer["uploadInfo"]).ok()?,
+        })
+    }
+}
+
+pub fn attachment(attached: &Value) -> Attachment {
+    let on_connector = || attached["contentUrl"].as_str().map(|url| format!("{ON_CONNECTOR}{url}"));
+    let (kind, file_id) = match attached["contentType"].as_str().unwrap_or_default() {
+        "application/vnd.microsoft.teams.file.download.info" => (
+            "file",
+            attached["content"]["downloadUrl"].as_str().filter(|url| url.starts_with("http")).map(str::to_owned),
+        ),
+        kind if kind.starts_with("image/") => ("photo", on_connector()),
+        kind if kind.starts_with("audio/") => (VOICE_NOTE, on_connector()),
+        _ => ("attachment", None),
+    };
+    Attachment { name: attached["name"].as_str().map(str::to_owned), ..Attachment::new(kind, file_id) }
+}
+
+/// The activity that shows or offers `file`.
+pub fn offer(file: &LoadedFile, reply: ReplyId, is_personal: bool) -> Result<Value, Failure> {
+    let LoadedFile { name, mime, bytes } = file;
+    if matches!(*mime, "image/png" | "image/jpeg" | "image/gif") && bytes.len() <= MAX_INLINE_BYTES {
+        let url = format!("data:{mime};base64,{}", BASE64_STANDARD.encode(bytes));
+        return Ok(with_attachment(json!({ "contentType": mime, "contentUrl": url, "name": name })));
+    }
+    if !is_personal {
+        let message = "Outside a personal chat, Teams takes only pictures of up to 1 MB from a bot.";
+        return Err(Verdict::Refused.because("file_refused", message, "`codex-bridge pending` shows the file's path."));
+    }
+    let context = json!({ "reply": reply });
+    Ok(with_attachment(json!({
+        "contentType": "application/vnd.microsoft.teams.card.file.consent",
+        "name": name,
+        "content": { "description": "From Codex", "sizeInBytes": bytes.len(), "acceptContext": context, "declineContext": context },
+    })))
+}
+
+/// No token goes to these addresses; the check keeps an activity from aiming the bridge elsewhere.
+fn in_storage(url: &str, api_base: &str) -> Result<Url, Failure> {
+    let is_sharepoint = |url: &Url| {
+        url.scheme() == "https"
+            && url.port().is_none()
+            && url.domain().is_some_and(|host| host.ends_with(".sharepoint.com"))
+    };
+    let found = Url::parse(url).ok().filter(is_sharepoint).or_else(|| net::url_at(url, &[api_base]));
+    found.ok_or_else(|| Verdict::Refused.because("foreign_host", "Its address is not in SharePoint.", ""))
+}
+
+impl Bot {
+    pub async fn download(&self, file_id: &str, into: &Path) -> Result<(), FetchError> {
+        let request = match file_id.strip_prefix(ON_CONNECTOR) {
+            Some(url) => self.api.authorized(Method::GET, url).await?,
+            None => self.api.client.get(in_storage(file_id, &self.settings.api_base)?.as_str()),
+        };
+        net::download(request.send(), into).await
+    }
+
+    /// After a failure or a crash the card is still there, for another press.
+    pub async fn deliver_file(self: Rc<Self>, consent: Consent) {
+        let _busy = self.health.busy();
+        let Err(problem) = self.upload(&consent).await else { return };
+        self.health.remark(&problem.message);
+        let notice = notices::file_not_uploaded(&problem);
+        if self.store.transact(move |db| db.notify(&consent.conversation, notice)).await.is_ok() {
+            // The inbox wakes the outbox; if it is closed, the next start does.
+            let _ = self.admit(None, None).await;
+        }
+    }
+
+    async fn upload(&self, consent: &Consent) -> Result<(), Problem> {
+        let Consent { conversation, card, upload, .. } = consent;
+        let Some(LoadedFile { bytes, .. }) = self.claim(consent).await? else { return Ok(()) };
+        let url = in_storage(&upload.upload_url, &self.settings.api_base)?;
+        let range = format!("bytes 0-{}/{}", bytes.len().saturating_sub(1), bytes.len());
+        let request = self.api.client.put(url.as_str()).insert_header((CONTENT_RANGE, range));
+        let status = api::finish(request.send_body(bytes), UPLOAD_DEADLINE).await?.status;
+        if !status.is_success() {
+            return Err(Problem::new("upload_failed", format!("OneDrive answered {status}."), ""));
+        }
+        let info = with_attachment(json!({
+            "contentType": "application/vnd.microsoft.teams.card.file.info",
+            "name": upload.name,
+            "contentUrl": upload.content_url,
+            "content": { "uniqueId": upload.unique_id, "fileType": upload.file_type },
+        }));
+        Ok(self.post(conversation, card.as_deref(), info).await.map(drop)?)
+    }
+
+    /// The file of a reply that went to this conversation. `None` for a press that came before.
+    async fn claim(&self, consent: &Consent) -> Result<Option<LoadedFile>, Problem> {
+        let (account, id, reply) = (self.account.clone(), consent.press.clone(), consent.reply);
+        let claiming = self.store.transact(move |db| {
+            let is_repeat = db.has_seen_message(&account, &id)?;
+            db.note_seen(&account, &SeenMessage { id, is_incoming: true, sent_at: db.now, attachments: Vec::new() })?;
+            db.prune_chat_log(&account, db.now)?;
+            Ok((is_repeat, db.reply(reply)?))
+        });
+        let (false, reply) = claiming.await? else { return Ok(None) };
+        let offered = reply.filter(|reply| {
+            reply.conversation == consent.conversation
+                && matches!(reply.state, ReplyState::Sending | ReplyState::Sent | ReplyState::Unknown)
+        });
+        let gone = || Problem::new("not_found", "It is no longer on offer.", "");
+        self.folders.load(offered.and_then(|reply| reply.file).ok_or_else(gone)?).await.map(Some)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::in_storage;
+
+    #[test]
+    fn files_are_only_in_sharepoint() {
+        let is_allowed = |url| in_storage(url, "https://connector.example.com").is_ok();
+        assert!(is_allowed("https://example-my.sharepoint.com/a?tempauth=b"));
+        for url in [
+            "http://example-my.sharepoint.com/",
+            "https://example-my.sharepoint.com:8443/",
+            "https://examplesharepoint.com/",
+            "https://a.sharepoint.com.example.org/",
+            "https://a.sharepoint.com@example.org/",
+        ] {
+            assert!(!is_allowed(url), "{url}");
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! One authenticated activity in: whose it is, and what it asks for.
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::api::Route;
+use super::files::Consent;
+use super::{NAME, content};
+use crate::model::approval::Decision;
+use crate::model::command::Command;
+use crate::model::ids::{ApprovalCode, MessageKey};
+use crate::model::message::{Body, Conversation, Inbound};
+use crate::settings::transports::TeamsSettings;
+
+/// Each button's title and verb.
+pub const BUTTONS: [(&str, &str, Decision); 2] =
+    [("Approve", "approve", Decision::Approve), ("Deny", "deny", Decision::Deny)];
+
+/// Just what binds an activity, so that one with unreadable content still gets a notice.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Envelope {
+    #[serde(default)]
+    pub service_url: String,
+    #[serde(default)]
+    pub channel_id: String,
+    #[serde(rename = "type")]
+    kind: String,
+    name: Option<String>,
+    id: Option<String>,
+    timestamp: Option<String>,
+    #[serde(default)]
+    from: Party,
+    #[serde(default)]
+    conversation: Party,
+    channel_data: Option<ChannelData>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Party {
+    id: String,
+    aad_object_id: Option<String>,
+    tenant_id: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct ChannelData {
+    tenant: Option<Party>,
+}
+
+pub enum Event {
+    Message(Inbound),
+    Consent(Consent),
+    /// An edit, a reaction, an installation and the like.
+    Other,
+}
+
+impl Envelope {
+    /// On other channels the client chooses `from`.
+    pub fn is_from_teams(&self) -> bool {
+        self.channel_id == "msteams"
+    }
+
+    pub fn is_card_action(&self) -> bool {
+        self.is_invoke("adaptiveCard/action")
+    }
+
+    fn is_invoke(&self, name: &str) -> bool {
+        self.kind == "invoke" && self.name.as_deref() == Some(name)
+    }
+
+    /// The error tells an owner who is setting up which id to correct.
+    pub fn check_binding(&self, settings: &TeamsSettings) -> Result<(), String> {
+        let in_data = self.channel_data.as_ref().and_then(|data| Some(&data.tenant.as_ref()?.id));
+        let tenants: Vec<&String> = in_data.into_iter().chain(&self.conversation.tenant_id).collect();
+        let sender = self.from.aad_object_id.as_deref().unwrap_or_default();
+        if !self.is_from_teams() {
+            Err(format!("it came through {:?}, not Teams", self.channel_id))
+        } else if tenants.is_empty() || !tenants.iter().all(|id| id.eq_ignore_ascii_case(&settings.tenant_id)) {
+            Err(format!("its tenant {tenants:?} is not `teams.tenant_id`"))
+        } else if !sender.eq_ignore_ascii_case(&settings.owner_id) {
+            Err(format!("its sender {sender:?} is not `teams.owner_id`"))
+        } else if !settings.binds(&self.conversation.id) {
+            Err(format!("the owner's conversation {:?} is not `teams.conversation_id`", self.conversation.id))
+        } else {
+            Ok(())
+        }
+    }
+
+    pub fn route(&self) -> Route {
+        Route { service_url: self.service_url.clone(), recipient: self.from.id.clone() }
+    }
+
+    /// `json` is the whole activity.
+    pub fn event(&self, json: &[u8], settings: &TeamsSettings) -> Event {
+        let activity: Value = serde_json::from_slice(json).unwrap_or_default();
+        let conversation = Conversation { transport: NAME.to_owned(), address: self.conversation.id.clone() };
+        let value = &activity["value"];
+        let body = match self.kind.as_str() {
+            _ if self.is_invoke("fileConsent/invoke") => {
+                return Consent::given(&activity, conversation).map_or(Event::Other, Event::Consent);
+            }
+            _ if self.is_card_action() => pressed(&value["action"]["verb"], &value["action"]["data"]["request"]),
+            "message" if value.is_object() => pressed(&value["action"], &value["request"]),
+            "message" => Some(Body::Written(content::of(&activity))),
+            _ => None,
+        };
+        body.zip(self.id.as_ref()).map_or(Event::Other, |(body, id)| {
+            Event::Message(Inbound {
+                key: MessageKey::of(&[NAME, &settings.app_id, &conversation.address, id]),
+                conversation,
+                sent_at: self.timestamp.as_ref().and_then(|text| text.parse::<Timestamp>().ok()),
+                body,
+            })
+        })
+    }
+}
+
+fn pressed(verb: &Value, code: &Value) -> Option<Body> {
+    let (_, _, decision) = BUTTONS.into_iter().find(|(_, known, _)| verb == known)?;
+    Some(Body::Pressed(Command::Decide(decision, Some(ApprovalCode::typed(code.as_str()?)))))
+}

@@ -1,0 +1,89 @@
+//! The webhook, and the credentials without which it cannot hear or answer.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use actix_web::http::header::AUTHORIZATION;
+use serde_json::json;
+use tokio::sync::Notify;
+
+use super::Bot;
+use super::api::Route;
+use super::files::Consent;
+use super::inbound::{Envelope, Event};
+use crate::actors::inbox::Admit;
+use crate::actors::transports::receiving::keep_receiving;
+use crate::actors::transports::{Acknowledgement, Webhook};
+use crate::model::message::Inbound;
+use crate::model::problem::Problem;
+use crate::{fault, net};
+
+/// A round calls Microsoft only when the keys or the token are due.
+const CREDENTIALS_CHECK: Duration = Duration::from_secs(60);
+
+impl Bot {
+    pub async fn keep_credentials_fresh(self: Rc<Self>) {
+        let mut has_started = false;
+        keep_receiving(&self.health, &Notify::new(), async || {
+            if !has_started {
+                // Records the first start, even if Microsoft cannot be reached yet.
+                self.admit(None, None).await?;
+                has_started = true;
+            }
+            match self.gate.refresh().await {
+                Err(problem) if self.gate.has_keys() => self.health.remark(&problem.message),
+                refreshed => refreshed?,
+            }
+            self.api.token().await?;
+            Ok(CREDENTIALS_CHECK)
+        })
+        .await;
+    }
+
+    /// Returns once the owner's message is on disk. Anyone else's is dropped without an answer.
+    pub async fn receive(&self, webhook: &Webhook) -> Result<(Acknowledgement, Option<Consent>), Problem> {
+        webhook.require_post()?;
+        let envelope = self.authenticate(webhook).await.inspect_err(|why| self.health.remark(&why.to_string()))?;
+        if let Err(why) = envelope.check_binding(&self.settings) {
+            self.health.remark(&format!("Ignored an activity: {why}."));
+            return Ok((Acknowledgement::Empty, None));
+        }
+        let (message, consent) = match envelope.event(&webhook.body, &self.settings) {
+            Event::Message(message) => (Some(message), None),
+            Event::Consent(consent) => (None, Some(consent)),
+            Event::Other => (None, None),
+        };
+        let has_message = message.is_some();
+        self.admit(message, Some(envelope.route())).await?;
+        if has_message {
+            fault::point("transport.admitted");
+        }
+        // What the press did is told in a reply, which review mode can hold.
+        let received =
+            json!({ "statusCode": 200, "type": "application/vnd.microsoft.activity.message", "value": "Received." });
+        Ok((if envelope.is_card_action() { Acknowledgement::Json(received) } else { Acknowledgement::Empty }, consent))
+    }
+
+    async fn authenticate(&self, Webhook { headers, body, .. }: &Webhook) -> Result<Envelope, Problem> {
+        let pass = self.gate.check(headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok())).await?;
+        let envelope: Envelope = serde_json::from_slice(body).map_err(|_| {
+            Problem::new("invalid_request", "A request's body was not an activity.", "Check the reverse proxy.")
+        })?;
+        pass.covers(&envelope.service_url, &envelope.channel_id)?;
+        if envelope.is_from_teams() && net::url_at(&envelope.service_url, &[&self.settings.api_base]).is_none() {
+            let message = format!("An activity came from the unknown connector {:?}.", envelope.service_url);
+            return Err(Problem::new("forbidden", message, "If that host is Microsoft's, put it in `teams.api_base`."));
+        }
+        Ok(envelope)
+    }
+
+    /// The route is committed with the message, so that a reply after a restart has somewhere to go.
+    pub async fn admit(&self, message: Option<Inbound>, route: Option<Route>) -> Result<(), Problem> {
+        let (account, cursor) = (self.account.clone(), route.as_ref().map(|route| json!(route).to_string()));
+        self.inbox.send(Admit { account, messages: Vec::from_iter(message), caught_up: true, cursor }).await??;
+        if route.is_some() {
+            self.route.replace(route);
+        }
+        Ok(())
+    }
+}
