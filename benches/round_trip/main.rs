@@ -19,6 +19,8 @@ use hermes::Hermes;
 use report::{median, table};
 use testkit::codex;
 use testkit::sendblue::Sendblue;
+use testkit::teams::Teams;
+use testkit::whatsapp::WhatsApp;
 
 const WARM_UP_ROUNDS: usize = 5;
 const STARTS: usize = 15;
@@ -103,6 +105,8 @@ fn everyone() -> Vec<Box<dyn Contender>> {
     contenders.extend(Interface::ALL.map(|interface| Box::new(Ours::new(interface)) as Box<dyn Contender>));
     contenders.extend([false, true].map(|webhook| Box::new(slack::ThroughSlack::new(webhook)) as Box<dyn Contender>));
     contenders.push(Box::new(transports::Through::new("Bridge: Sendblue", Sendblue::default())));
+    contenders.push(Box::new(transports::Through::new("Bridge: Teams", Teams::default())));
+    contenders.push(Box::new(transports::Through::new("Bridge: WhatsApp", WhatsApp::default())));
     contenders.push(Box::new(Hermes::default()));
     contenders
 }

@@ -8,6 +8,7 @@ use testkit::contract::{Origin, Provider};
 use testkit::process::resident_mib;
 use testkit::sendblue::Sendblue;
 use testkit::slack::Slack;
+use testkit::teams::Teams;
 use testkit::telegram::Telegram;
 use testkit::whatsapp::WhatsApp;
 
@@ -22,6 +23,7 @@ pub fn idle_memory() {
         Box::new(BlueBubbles::default()),
         Box::new(Sendblue::default()),
         Box::new(Slack::lenient()),
+        Box::new(Teams::default()),
         Box::new(Telegram::lenient()),
         Box::new(WhatsApp::default()),
     ];
