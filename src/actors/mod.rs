@@ -6,6 +6,7 @@ pub mod health;
 pub mod helpers;
 pub mod inbox;
 pub mod media;
+pub mod notifications;
 mod outbox;
 pub mod review;
 mod session;

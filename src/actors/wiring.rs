@@ -14,6 +14,7 @@ use super::health::{Health, Monitored};
 use super::helpers::{self, Helpers};
 use super::inbox::{Controls, Inbox};
 use super::media::{Media, MediaParts};
+use super::notifications::{Notifications, NotificationsLink};
 use super::outbox::{Outbox, OutboxParts};
 use super::review::Review;
 use super::session::{Roster, SessionParts, Sessions, Survey};
@@ -39,6 +40,7 @@ pub struct Addresses {
     pub activity: Addr<Activity>,
     pub transports: Vec<TransportLink>,
     pub bluebubbles: Option<Addr<BlueBubbles>>,
+    pub notifications: Option<NotificationsLink>,
     pub board: Board,
 }
 
@@ -89,6 +91,14 @@ impl Service {
         monitored.extend(
             helpers_health.into_iter().map(|health| Monitored { health, mailbox: helpers.clone().recipient() }),
         );
+        let notifications = Notifications::start_if_on(
+            (home, settings, secrets),
+            &transports,
+            &store,
+            review.clone().recipient(),
+            health("notifications"),
+        )?;
+        monitored.extend(notifications.iter().map(|link| link.monitored.clone()));
         monitored.extend([
             Monitored { health: health("inbox"), mailbox: inbox.clone().recipient() },
             Monitored { health: health("media"), mailbox: media.clone().recipient() },
@@ -180,9 +190,10 @@ impl Service {
         session.send(Survey).await?;
 
         let mut drain_order: Vec<Recipient<Drain>> = transports.iter().map(|link| link.drain.clone()).collect();
+        drain_order.extend(notifications.iter().map(|link| link.address.clone().recipient()));
         drain_order.extend([inbox.clone().recipient(), session.recipient(), outbox.recipient()]);
         Ok(Self {
-            addresses: Addresses { mode, inbox, review, activity, transports, bluebubbles, board },
+            addresses: Addresses { mode, inbox, review, activity, transports, bluebubbles, notifications, board },
             drain_order,
             fatal,
             restart,

@@ -6,6 +6,7 @@ mod error;
 mod events;
 mod guard;
 mod health;
+mod notifications;
 mod operator;
 mod pages;
 mod webhooks;
@@ -37,11 +38,13 @@ pub fn serve(listener: TcpListener, addresses: Addresses, instance: &Instance) -
             .app_data(addresses.clone())
             .configure(health::public_routes)
             .configure(webhooks::routes)
+            .configure(notifications::public_routes)
             // Whatever is not listed above needs the token, unknown paths included.
             .service(
                 web::scope("")
                     .configure(health::routes)
                     .configure(operator::routes)
+                    .configure(notifications::routes)
                     .configure(bluebubbles::routes)
                     .wrap(from_fn(guard::require_token)),
             );

@@ -19,7 +19,7 @@ use super::failure::{self, invalid};
 use super::review::{self, Review};
 use super::{Options, reach, without_format};
 use crate::blocking;
-use crate::codex::pool::{Job, Pool};
+use crate::codex::pool::{Job, Pool, Thread};
 use crate::model::ids::ThreadId;
 use crate::model::problem::Problem;
 use crate::model::turn::Sandbox;
@@ -257,7 +257,8 @@ async fn review_code(call: &mut Call<'_>, request: ReviewRequest) -> Result<Answ
 impl Common {
     fn job(&self, cwd: Option<PathBuf>, prompt: String) -> Job {
         let id = self.session_id.as_ref().map(|id| id.trim().to_lowercase()).filter(|id| !id.is_empty());
-        Job { cwd, resume: id.map(ThreadId), sandbox: Sandbox::ReadOnly, prompt, output_schema: None }
+        let thread = id.map_or(Thread::New, |id| Thread::Resumed(ThreadId(id)));
+        Job { cwd, thread, sandbox: Sandbox::ReadOnly, prompt, context: JsonObject::new(), output_schema: None }
     }
 }
 

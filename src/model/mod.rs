@@ -7,6 +7,7 @@ pub mod delivery;
 pub mod ids;
 pub mod media;
 pub mod message;
+pub mod notification;
 pub mod problem;
 pub mod question;
 pub mod readings;

@@ -30,6 +30,7 @@ pub enum ReplyKind {
     /// News of a turn that goes on, which the owner can do without.
     Progress,
     Approval,
+    Notification,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]

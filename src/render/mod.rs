@@ -4,6 +4,7 @@ mod literal;
 mod markdown;
 mod markup;
 pub mod notices;
+pub mod notifications;
 mod quoting;
 pub mod reports;
 pub mod requests;

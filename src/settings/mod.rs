@@ -4,6 +4,7 @@ pub mod codex;
 pub mod context;
 mod home;
 pub mod media;
+pub mod notifications;
 pub mod private;
 mod secrets;
 mod source;
@@ -16,6 +17,7 @@ pub use codex::{CodexSettings, WhenBusy};
 use context::ContextSettings;
 pub use home::{Home, Instance, expand_tilde};
 use media::{MediaSettings, TranscriptionSettings};
+use notifications::NotificationSettings;
 pub use secrets::Secrets;
 use source::{Section, Source};
 use transports::TransportSettings;
@@ -34,6 +36,7 @@ pub struct Settings {
     pub context: ContextSettings,
     pub audit: AuditSettings,
     pub media: MediaSettings,
+    pub notifications: Option<NotificationSettings>,
     pub transcription: Option<TranscriptionSettings>,
     pub transports: TransportSettings,
 }
@@ -70,6 +73,7 @@ impl Settings {
             context: ContextSettings::read(&mut source, home)?,
             audit: source.section("audit").read(AuditSettings::read)?,
             media: source.section("media").read(MediaSettings::read)?,
+            notifications: source.read_if_present("notifications", NotificationSettings::read)?,
             transcription: source.read_if_present("transcription", TranscriptionSettings::read)?,
             transports: TransportSettings::read(&mut source)?,
         };
@@ -87,7 +91,8 @@ impl Settings {
 
     pub fn configured_secrets(&self) -> Vec<secrecy::SecretString> {
         let api_key = self.transcription.as_ref().and_then(|transcription| transcription.api_key.clone());
-        self.transports.secrets().into_iter().chain(api_key).collect()
+        let for_events = self.notifications.as_ref().map(|notifications| notifications.secret.clone());
+        self.transports.secrets().into_iter().chain(api_key).chain(for_events).collect()
     }
 }
 

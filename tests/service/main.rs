@@ -15,6 +15,7 @@ mod images;
 mod mcp;
 mod media;
 mod memory;
+mod notifications;
 mod operator;
 mod review;
 mod sendblue;

@@ -19,6 +19,8 @@ const MAX_ATTEMPTS: u32 = 10;
 pub struct Claim {
     pub submission: Submission,
     pub messages: Vec<Content>,
+    /// Those that the owner was sent since their last turn.
+    pub notifications: Option<prompt::Untrusted>,
 }
 
 /// What a session could submit next.
@@ -104,7 +106,8 @@ impl Db<'_> {
             self.execute(sql, (&submission.id, Time(self.now), key))?;
         }
         crate::fault::point("store.claiming");
-        Ok(Some(Claim { submission, messages }))
+        let notifications = self.take_sent_notifications(&submission)?;
+        Ok(Some(Claim { submission, messages, notifications }))
     }
 
     pub fn fitting_messages(
@@ -160,6 +163,7 @@ impl Db<'_> {
                 self.set_aside(&keys, &Problem::new("never_recorded", message, "Check `codex-bridge status`."))?;
             }
             Fate::QueuedAgain => {
+                submissions.iter().try_for_each(|id| self.return_notifications(id))?;
                 for key in &keys {
                     self.execute("UPDATE messages SET state = 'admitted', submission = NULL WHERE key = ?", [key])?;
                 }

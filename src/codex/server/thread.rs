@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use async_trait::async_trait;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::client::Client;
 use super::policy::OwnerConfig;
@@ -51,17 +51,13 @@ impl ServerThread {
     }
 
     fn input(&self, id: &SubmissionId, prompt: &Prompt) -> Value {
-        let sections =
-            prompt.authority.iter().map(|(name, text)| (name.clone(), json!({ "kind": "application", "value": text })));
-        let data =
-            prompt.untrusted.iter().map(|(name, text)| (name.clone(), json!({ "kind": "untrusted", "value": text })));
         let images = prompt.images.iter().map(|path| json!({ "type": "localImage", "path": path }));
         let input: Vec<Value> = [json!({ "type": "text", "text": prompt.text })].into_iter().chain(images).collect();
         json!({
             "threadId": self.record.id,
             "clientUserMessageId": id,
             "input": input,
-            "additionalContext": sections.chain(data).collect::<Map<_, _>>(),
+            "additionalContext": super::wire::context(prompt),
         })
     }
 

@@ -5,6 +5,7 @@ use std::path::Path;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde_json::{Map, Value, json};
 
 use crate::codex::images::GeneratedImage;
 use crate::codex::turn_error::TurnError;
@@ -12,6 +13,14 @@ use crate::model::ids::{SubmissionId, ThreadId, TurnId};
 use crate::model::readings::{Context, UsageLimit};
 use crate::model::tuning::ListedModel;
 use crate::model::turn::{TurnEnd, TurnItem, TurnRecord};
+use crate::prompt::Prompt;
+
+/// A prompt's sections, as `additionalContext`.
+pub fn context(prompt: &Prompt) -> Map<String, Value> {
+    let kinds = [("application", &prompt.authority), ("untrusted", &prompt.untrusted)];
+    let entry = |kind, (name, text): &(String, String)| (name.clone(), json!({ "kind": kind, "value": text }));
+    kinds.into_iter().flat_map(|(kind, sections)| sections.iter().map(move |section| entry(kind, section))).collect()
+}
 
 #[derive(Clone, Deserialize)]
 pub struct Identified<Id> {

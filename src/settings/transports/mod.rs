@@ -42,6 +42,18 @@ impl TransportSettings {
         })
     }
 
+    /// Where the bridge can write unprompted. `None` if only a message from the owner tells.
+    pub fn bound_address(&self, transport: &str) -> Option<String> {
+        match transport {
+            "bluebubbles" => Some(self.bluebubbles.as_ref()?.chat.address.clone()),
+            "sendblue" => Some(self.sendblue.as_ref()?.owner_number.clone()),
+            "slack" => Some(self.slack.as_ref()?.channel_id.clone()),
+            "telegram" => Some(self.telegram.as_ref()?.chat_id.to_string()),
+            "whatsapp" => self.whatsapp.as_ref()?.owner.address(),
+            _ => None,
+        }
+    }
+
     pub(super) fn secrets(&self) -> Vec<SecretString> {
         let bluebubbles = self.bluebubbles.iter().flat_map(BlueBubblesSettings::secrets);
         let slack = self.slack.iter().flat_map(SlackSettings::secrets);

@@ -37,6 +37,12 @@ fn phone_number(section: &mut Section, key: &'static str) -> Result<Option<Strin
     if is_international { Ok(Some(digits)) } else { Err(section.invalid(key, EXPECTED)) }
 }
 
+impl WhatsAppOwner {
+    pub fn address(&self) -> Option<String> {
+        self.number.clone().or_else(|| self.user_id.clone())
+    }
+}
+
 impl WhatsAppSettings {
     pub(super) fn read(section: &mut Section) -> Result<Self, Problem> {
         let (access_token, app_secret) = (section.secret("access_token")?, section.secret("app_secret")?);

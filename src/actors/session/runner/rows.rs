@@ -120,7 +120,7 @@ impl Runner<'_> {
     async fn submit(&mut self, conversation: Conversation, steers_only: bool) -> Result<(), Problem> {
         fault::point("session.before_claim");
         let Some(authority) = self.clearance().await? else { return Ok(()) };
-        let Some(Gathered { batch, sections }) = self.context_for(&conversation, steers_only).await? else {
+        let Some(Gathered { batch, mut sections }) = self.context_for(&conversation, steers_only).await? else {
             return Ok(());
         };
         let (session, is_ours_to_tune) =
@@ -132,11 +132,12 @@ impl Runner<'_> {
         });
         let (claim, tuning) = claiming.await?;
         self.read_rows_in(Duration::ZERO);
-        let Some(Claim { submission, messages }) = claim else { return Ok(()) };
+        let Some(Claim { submission, messages, notifications }) = claim else { return Ok(()) };
         fault::point("session.claimed");
 
         let parts = &self.shared.parts;
         let origin = parts.identifiers_in_prompt.then_some(&submission.conversation);
+        sections.extend(notifications);
         let prompt = Prompt::assemble(&authority, &sections, &messages, origin, &parts.secrets);
         self.last_conversation = submission.conversation.clone();
         let (id, busy) = (submission.id.clone(), self.shared.health.busy());

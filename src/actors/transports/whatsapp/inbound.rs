@@ -129,7 +129,7 @@ fn heard(Envelope { id, timestamp, .. }: Envelope, message: &Value, settings: &W
         _ => Body::Written(content(message)),
     };
     let seconds = timestamp.as_str().and_then(|text| text.parse().ok()).or(timestamp.as_i64());
-    let address = settings.owner.number.clone().or_else(|| settings.owner.user_id.clone())?;
+    let address = settings.owner.address()?;
     let inbound = Inbound {
         key: MessageKey::of(&[NAME, &settings.phone_number_id, &id]),
         conversation: Conversation { transport: NAME.to_owned(), address },

@@ -13,7 +13,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinHandle;
 
 use super::opening::{self, Opened};
-use super::{Job, Launch};
+use super::{Job, Launch, Thread};
 use crate::codex::server::client::{Client, Incoming};
 use crate::codex::server::wire::Turn;
 use crate::codex::turn_error::TurnError;
@@ -82,10 +82,15 @@ impl Connection {
     }
 
     pub async fn open(&self, job: &Job, usual_cwd: &Path) -> Result<Opened, Problem> {
-        if let Some(thread) = &job.resume {
-            return opening::resume(&self.client, thread, job.cwd.as_deref()).await;
-        }
         let cwd = job.cwd.as_deref().unwrap_or(usual_cwd);
+        match &job.thread {
+            Thread::New => self.open_new(cwd).await,
+            Thread::Resumed(thread) => opening::resume(&self.client, thread, job.cwd.as_deref()).await,
+            Thread::Sealed { model } => opening::start_sealed(&self.client, model.as_deref(), cwd).await,
+        }
+    }
+
+    async fn open_new(&self, cwd: &Path) -> Result<Opened, Problem> {
         let spare = self.spare.borrow_mut().take_if(|spare| spare.suits(cwd));
         if let Some(spare) = spare
             && let Ok(Ok(opened)) = spare.opening.await

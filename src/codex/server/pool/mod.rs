@@ -5,6 +5,7 @@
 
 mod connection;
 mod opening;
+mod sealed;
 mod turn;
 
 use std::cell::RefCell;
@@ -13,7 +14,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use tokio::sync::{Mutex, Semaphore, mpsc, watch};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
@@ -25,6 +26,7 @@ pub use super::process::Launch;
 use crate::model::ids::ThreadId;
 use crate::model::problem::Problem;
 use crate::model::turn::Sandbox;
+use crate::prompt::Prompt;
 
 /// Further jobs wait for their turn.
 const MAX_RUNNING: usize = 16;
@@ -34,12 +36,37 @@ const STOP_GRACE: Duration = Duration::from_secs(3);
 pub struct Job {
     /// By default that of the resumed thread, or else of the process.
     pub cwd: Option<PathBuf>,
-    /// The thread of an earlier job. Jobs in one thread run one after another.
-    pub resume: Option<ThreadId>,
+    pub thread: Thread,
     pub sandbox: Sandbox,
     pub prompt: String,
+    /// Sections beside the prompt, as `additionalContext` takes them.
+    pub context: Map<String, Value>,
     /// Codex passes this to the model and does not check the answer against it.
     pub output_schema: Option<Value>,
+}
+
+#[derive(PartialEq)]
+pub enum Thread {
+    New,
+    /// That of an earlier job. Jobs in one thread run one after another.
+    Resumed(ThreadId),
+    /// New, never saved, and without tools.
+    Sealed {
+        model: Option<String>,
+    },
+}
+
+impl Job {
+    pub fn sealed(prompt: &Prompt, model: Option<String>, output_schema: Value) -> Self {
+        Self {
+            cwd: None,
+            thread: Thread::Sealed { model },
+            sandbox: Sandbox::ReadOnly,
+            prompt: prompt.text.clone(),
+            context: super::wire::context(prompt),
+            output_schema: Some(output_schema),
+        }
+    }
 }
 
 pub enum Update {
@@ -170,9 +197,9 @@ impl Pool {
 
     /// An error means that no turn was started.
     async fn work(&self, job: &Job, caller: &Caller) -> Result<(), Problem> {
-        let resumed = match &job.resume {
-            Some(thread) => Some(caller.unless_gone(self.reserve(thread)).await?),
-            None => None,
+        let resumed = match &job.thread {
+            Thread::Resumed(thread) => Some(caller.unless_gone(self.reserve(thread)).await?),
+            _ => None,
         };
         let _place = caller.unless_gone(self.0.places.acquire()).await?;
         let connection = caller.unless_gone(self.connection()).await??;
@@ -194,7 +221,7 @@ impl Pool {
         caller.tell(Update::Ended(answer));
         // The caller's answer goes out before the tidying begins.
         tokio::task::yield_now().await;
-        if is_sound && job.resume.is_none() {
+        if is_sound && job.thread == Thread::New {
             connection.open_spare(&opened.cwd);
         }
         connection.put_away(&opened.thread).await;

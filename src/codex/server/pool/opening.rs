@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::connection::tell;
+use super::sealed;
 use crate::codex::Failure;
 use crate::codex::server::client::Client;
 use crate::codex::server::explain;
-use crate::codex::server::wire::Identified;
 use crate::model::ids::ThreadId;
 use crate::model::problem::Problem;
 use crate::model::turn::Sandbox;
@@ -30,12 +30,21 @@ pub struct OwnerConfig {
     pub model: Option<String>,
     #[serde(default)]
     sandbox_workspace_write: Value,
+    mcp_servers: Option<Map<String, Value>>,
 }
 
 pub struct Opened {
     pub thread: ThreadId,
     pub cwd: PathBuf,
     config: OwnerConfig,
+    description: Value,
+}
+
+#[derive(Deserialize)]
+struct Described {
+    id: ThreadId,
+    #[serde(flatten)]
+    rest: Value,
 }
 
 #[derive(Deserialize)]
@@ -104,7 +113,13 @@ pub async fn read(client: &Client, thread: &ThreadId) -> Result<Stored, Failure>
 }
 
 pub async fn start(client: &Client, cwd: &Path) -> Result<Opened, Problem> {
-    open(client, "thread/start", json!({ "threadSource": SOURCE }), cwd).await
+    open(client, "thread/start", cwd, |_| json!({ "threadSource": SOURCE })).await
+}
+
+pub async fn start_sealed(client: &Client, model: Option<&str>, cwd: &Path) -> Result<Opened, Problem> {
+    let params = |config: &OwnerConfig| sealed::params(model, config.mcp_servers.iter().flat_map(Map::keys));
+    let opened = open(client, "thread/start", cwd, params).await?;
+    sealed::verify(&opened.description).map(|()| opened)
 }
 
 pub async fn resume(client: &Client, thread: &ThreadId, cwd: Option<&Path>) -> Result<Opened, Problem> {
@@ -120,19 +135,26 @@ pub async fn resume(client: &Client, thread: &ThreadId, cwd: Option<&Path>) -> R
     // Refused if a crash left it unarchived.
     tell(client, "thread/unarchive", thread).await;
     let params = json!({ "threadId": thread, "excludeTurns": true });
-    open(client, "thread/resume", params, cwd.unwrap_or(&stored.cwd)).await
+    open(client, "thread/resume", cwd.unwrap_or(&stored.cwd), |_| params).await
 }
 
-async fn open(client: &Client, method: &str, mut params: Value, cwd: &Path) -> Result<Opened, Problem> {
+async fn open(
+    client: &Client,
+    method: &str,
+    cwd: &Path,
+    params: impl FnOnce(&OwnerConfig) -> Value,
+) -> Result<Opened, Problem> {
     let Status { sign_in, config, .. } = Status::read(client, cwd).await?;
     sign_in?;
+    let mut params = params(&config);
     params["cwd"] = json!(cwd);
     // The turn sets the sandbox. A thread opened as writable would make Codex record its folder as
     // trusted, and then start whatever programs that folder's own config names.
     params["sandbox"] = json!(Sandbox::ReadOnly);
     params["approvalPolicy"] = json!("never");
     // A goal would start further turns by itself.
-    params["config"] = json!({ "features.goals": false, "thread_unload_delay_secs": 0 });
-    let opened: WithThread<Identified<ThreadId>> = client.call(method, params).await?;
-    Ok(Opened { thread: opened.thread.id, cwd: cwd.to_owned(), config })
+    params["config"]["features"]["goals"] = json!(false);
+    params["config"]["thread_unload_delay_secs"] = json!(0);
+    let WithThread::<Described> { thread: Described { id, rest } } = client.call(method, params).await?;
+    Ok(Opened { thread: id, cwd: cwd.to_owned(), config, description: rest })
 }
