@@ -184,7 +184,7 @@ impl Tools {
             ..Readiness::default()
         };
         let problem = self.pool.status(STATUS_TIMEOUT).await.and_then(|status| {
-            (report.version, report.default_model) = (Some(status.version), status.config.model);
+            (report.default_model, report.version) = (status.model(), Some(status.version));
             let auth = status.sign_in.as_ref().map_or("signed_out", |kind| kind.as_deref().unwrap_or("not_needed"));
             report.auth = Some(auth.to_owned());
             status.sign_in

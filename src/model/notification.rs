@@ -140,8 +140,20 @@ pub struct Listing {
     pub source: Option<String>,
 }
 
+impl Listing {
+    /// From `[count] [source]`, in either order.
+    pub fn typed(words: &str) -> Self {
+        let mut words: Vec<&str> = words.split_whitespace().collect();
+        let at = words.iter().position(|word| word.parse::<u32>().is_ok());
+        let count = at.and_then(|at| words.remove(at).parse().ok());
+        Self { count, source: (!words.is_empty()).then(|| words.join(" ")) }
+    }
+}
+
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     fn read(body: &str) -> Event {
@@ -173,6 +185,17 @@ mod tests {
             r#"{"decision":"send","message":"a","reason":"","to":"someone"}"#,
         ] {
             assert!(Judgement::parse(answer).is_err(), "{answer}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::model::seeded())]
+
+        #[test]
+        fn a_listed_source_can_be_typed_back(given in "[a-zA-Zé _.*\\[\n-]{0,60}", count in 1..99u32) {
+            let name = source_name(&given);
+            let listing = Listing::typed(&format!(" {}  {count}", name.to_uppercase()));
+            prop_assert_eq!((listing.count, source_name(&listing.source.unwrap())), (Some(count), name));
         }
     }
 }

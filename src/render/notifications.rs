@@ -4,8 +4,9 @@ use jiff::Timestamp;
 
 use super::notices::explain;
 use super::quoting::{escape, fenced, reveal_hidden};
-use crate::model::notification::{MAX_MESSAGE_CHARS, Waiting};
+use crate::model::notification::{MAX_MESSAGE_CHARS, Notification, NotificationState, Waiting};
 use crate::model::problem::Problem;
+use crate::model::reply::ReplyState;
 
 const EXCERPT_CHARS: usize = 600;
 const LATE_AFTER_MINUTES: i64 = 5;
@@ -23,6 +24,24 @@ pub fn judged(event: &Waiting, message: &str, now: Timestamp) -> String {
 pub fn unjudged(event: &Waiting, problem: &Problem, now: Timestamp) -> String {
     let excerpt = fenced("", &reveal_hidden(&shortened(&event.text, EXCERPT_CHARS)));
     format!("{}, not judged. It begins:\n\n{excerpt}\n\n{}", heading(event, now), explain(problem))
+}
+
+pub fn list(notifications: &[Notification], now: Timestamp) -> String {
+    let line = |Notification { source, received_at, state, delivery, summary, reason, .. }: &Notification| {
+        let fate = match (state, delivery) {
+            (NotificationState::Unjudged, Some(delivery)) => format!("{delivery}, not judged"),
+            (_, Some(ReplyState::Pending)) => "waits for review".to_owned(),
+            (_, Some(delivery)) => delivery.to_string(),
+            (_, None) => state.to_string(),
+        };
+        let why = reason.as_ref().filter(|reason| *state == NotificationState::Suppressed && !reason.is_empty());
+        let why = why.map(|reason| format!(" ({})", escape(reason))).unwrap_or_default();
+        format!("- **{source}**, {}, {fate}: {}{why}", ago(*received_at, now), escape(summary))
+    };
+    if notifications.is_empty() {
+        return "There are no such notifications.".to_owned();
+    }
+    notifications.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
 fn heading(Waiting { source, received_at, .. }: &Waiting, now: Timestamp) -> String {

@@ -73,13 +73,20 @@ impl NotificationParts {
         let (next, waiting) = self.store.transact(|db| Ok((db.next_event()?, db.waiting_event_count()?))).await?;
         self.health.set_backlog(waiting);
         let Some(event) = next else { return Ok(false) };
+        self.until_paused_is(false).await?;
         let Some(to) = self.destination().await? else { return Ok(true) };
         let _busy = self.health.busy();
         let Waiting { id, attempts, .. } = event;
         let judged = if attempts < MAX_ATTEMPTS {
             self.store.transact(move |db| db.set_event_attempts(id, attempts + 1)).await?;
             fault::point("notifications.claimed");
-            self.judge.judge(&event).await
+            tokio::select! {
+                judged = self.judge.judge(&event) => judged,
+                paused = self.until_paused_is(true) => {
+                    paused?;
+                    return self.store.transact(move |db| db.set_event_attempts(id, attempts)).await.map(|()| true);
+                }
+            }
         } else {
             let message = format!("The bridge failed {MAX_ATTEMPTS} times while it was being judged.");
             Err(Problem::new("never_judged", message, "Check the bridge's log."))
@@ -92,6 +99,11 @@ impl NotificationParts {
         fault::point("notifications.decided");
         self.review.do_send(Wake);
         Ok(true)
+    }
+
+    async fn until_paused_is(&self, wanted: bool) -> Result<(), Problem> {
+        while self.store.watch(LONG_WAIT, |db| db.is_paused(), |is_paused| *is_paused == wanted).await? != wanted {}
+        Ok(())
     }
 
     /// Waits a long while for one if there is none yet.

@@ -77,8 +77,9 @@ pub(super) fn read_chunk(row: &Row<'_>) -> Result<Chunk> {
 impl Db<'_> {
     pub fn conversations_to_serve(&self) -> Result<Vec<Conversation>> {
         self.rows(
-            "SELECT DISTINCT transport, address FROM replies WHERE state IN ('queued', 'sending')",
-            [],
+            "SELECT DISTINCT transport, address FROM replies WHERE state IN ('queued', 'sending')
+             AND (state = 'sending' OR kind IS NOT ?)",
+            [self.held_kind()?],
             columns::conversation,
         )
     }
@@ -175,9 +176,15 @@ impl Db<'_> {
 
     /// A reply that has begun goes first, so that two never interleave.
     fn next_reply(&self, Conversation { transport, address }: &Conversation) -> Result<Option<ReplyId>> {
-        let sql = "SELECT id FROM replies WHERE state = ? AND transport = ? AND address = ? ORDER BY id LIMIT 1";
-        let oldest = |state: &str| self.first(sql, (state, transport, address), |row| row.get(0));
-        oldest("sending")?.map_or_else(|| oldest("queued"), |id| Ok(Some(id)))
+        let sql = "SELECT id FROM replies WHERE state = ? AND transport = ? AND address = ? AND kind IS NOT ?
+                   ORDER BY id LIMIT 1";
+        let oldest = |state: &str, held| self.first(sql, (state, transport, address, held), |row| row.get(0));
+        oldest("sending", None)?.map_or_else(|| oldest("queued", self.held_kind()?), |id| Ok(Some(id)))
+    }
+
+    /// During a pause no notification begins to be sent, while answers to commands still are.
+    fn held_kind(&self) -> Result<Option<columns::Name<ReplyKind>>> {
+        Ok(self.is_paused()?.then_some(columns::Name(ReplyKind::Notification)))
     }
 
     fn ensure_chunks(&self, id: ReplyId, limits: Capabilities) -> Result<()> {

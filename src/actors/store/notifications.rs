@@ -102,6 +102,8 @@ impl Db<'_> {
         let reply = draft.map(|draft| self.add_reply(to, draft)).transpose()?.flatten();
         let sql = "UPDATE notifications SET state = ?, reply = ?, reason = ?, body = NULL WHERE id = ?";
         self.execute(sql, params![Name(state), reply, reason, event.id])?;
+        let detail = format!("{} from {}: {reason}", event.id, event.source);
+        self.audit("notification", &state.to_string(), reply.map(|_| to), &detail)?;
         crate::fault::point("notifications.deciding");
         Ok(())
     }

@@ -95,6 +95,16 @@ impl OwnerConfig {
         }
     }
 
+    pub fn get(&self, key: &str) -> &Value {
+        &self.values[key]
+    }
+
+    /// For a thread's own config. There is no one switch for MCP servers, so each is named.
+    pub fn mcp_servers_off(&self) -> Value {
+        let names = self.values["mcp_servers"].as_object().into_iter().flat_map(Map::keys);
+        names.map(|name| (name.clone(), json!({ "enabled": false }))).collect()
+    }
+
     /// Equal for two configs that give the same policy.
     pub fn fingerprint(&self) -> Value {
         let trust = self.cwd.ancestors().map(|folder| &self.values["projects"][&*folder.to_string_lossy()]);
@@ -118,9 +128,7 @@ impl OwnerConfig {
             #[serde(flatten)]
             policy: Policy,
         }
-        let names = self.values["mcp_servers"].as_object().into_iter().flat_map(Map::keys);
-        let switched_off: Map<_, _> = names.map(|name| (name.clone(), json!({ "enabled": false }))).collect();
-        start["config"]["mcp_servers"] = json!(switched_off);
+        start["config"]["mcp_servers"] = self.mcp_servers_off();
         start["ephemeral"] = json!(true);
         let Started { thread, policy } = client.call("thread/start", start).await?;
         client.call::<IgnoredAny>("thread/unsubscribe", json!({ "threadId": thread.id })).await?;

@@ -66,6 +66,7 @@ pub fn run(db: &Db<'_>, controls: &Controls, message: &Inbound, command: Command
         Command::Health => Ok(call.health()),
         Command::Debug => call.debug(),
         Command::Diff => call.diff(),
+        Command::Notifications(words) => call.notifications(&words),
         Command::List => call.list(),
         Command::New(prompt) => call.new_session(&prompt),
         Command::Resume(words) => call.resume(&words),

@@ -2,8 +2,9 @@
 
 use super::{Call, Outcome};
 use crate::actors::store::Result;
+use crate::model::notification::Listing;
 use crate::render::reports::{self, Activity, Status};
-use crate::render::{fenced, notices, reveal_hidden};
+use crate::render::{fenced, notices, notifications, reveal_hidden};
 
 impl Call<'_> {
     pub fn status(&self) -> Result<Outcome> {
@@ -40,6 +41,10 @@ impl Call<'_> {
 
     pub fn debug(&self) -> Result<Outcome> {
         Ok(reports::timeline(&self.db.readings(self.session.id)?.timeline, self.db.now).into())
+    }
+
+    pub fn notifications(&self, words: &str) -> Result<Outcome> {
+        Ok(notifications::list(&self.db.notifications(&Listing::typed(words))?, self.db.now).into())
     }
 
     pub fn diff(&self) -> Result<Outcome> {

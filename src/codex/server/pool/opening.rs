@@ -3,13 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::connection::tell;
 use super::sealed;
 use crate::codex::Failure;
 use crate::codex::server::client::Client;
 use crate::codex::server::explain;
+use crate::codex::server::policy::OwnerConfig;
 use crate::model::ids::ThreadId;
 use crate::model::problem::Problem;
 use crate::model::turn::Sandbox;
@@ -22,15 +23,7 @@ pub struct Status {
     pub version: String,
     /// How Codex is signed in, or `None` if its provider needs no sign-in.
     pub sign_in: Result<Option<String>, Problem>,
-    pub config: OwnerConfig,
-}
-
-#[derive(Deserialize)]
-pub struct OwnerConfig {
-    pub model: Option<String>,
-    #[serde(default)]
-    sandbox_workspace_write: Value,
-    mcp_servers: Option<Map<String, Value>>,
+    config: OwnerConfig,
 }
 
 pub struct Opened {
@@ -63,25 +56,18 @@ pub struct Stored {
 
 impl Status {
     pub(super) async fn read(client: &Client, cwd: &Path) -> Result<Self, Problem> {
-        #[derive(Deserialize)]
-        struct Read {
-            config: OwnerConfig,
-        }
-        let (config, account) = tokio::join!(
-            client.call::<Read>("config/read", json!({ "cwd": cwd })),
-            client.call::<Value>("account/read", json!({}))
-        );
-        // With a broken config, app-server carries on with defaults; only this call fails.
-        let config = config.map_err(|failure| match failure {
-            Failure::Refused(refusal) => explain::broken_config(&refusal.message),
-            failure => failure.into(),
-        })?;
-        let account = account?;
+        let (config, account) =
+            tokio::join!(OwnerConfig::read(client, cwd), client.call::<Value>("account/read", json!({})));
+        let (config, account) = (config?, account?);
         let sign_in = match account["account"]["type"].as_str() {
             None if account["requiresOpenaiAuth"] == true => Err(explain::signed_out()),
             kind => Ok(kind.map(str::to_owned)),
         };
-        Ok(Self { version: client.version.clone(), sign_in, config: config.config })
+        Ok(Self { version: client.version.clone(), sign_in, config })
+    }
+
+    pub fn model(&self) -> Option<String> {
+        self.config.get("model").as_str().map(str::to_owned)
     }
 }
 
@@ -94,7 +80,7 @@ impl Stored {
 impl Opened {
     /// For `turn/start`. The owner's extra writable folders come with the thread.
     pub fn policy(&self, sandbox: Sandbox) -> Value {
-        let is_set = |key: &str| self.config.sandbox_workspace_write[key] == true;
+        let is_set = |key: &str| self.config.get("sandbox_workspace_write")[key] == true;
         match sandbox {
             Sandbox::ReadOnly => json!({ "type": "readOnly" }),
             Sandbox::WorkspaceWrite => json!({
@@ -117,8 +103,7 @@ pub async fn start(client: &Client, cwd: &Path) -> Result<Opened, Problem> {
 }
 
 pub async fn start_sealed(client: &Client, model: Option<&str>, cwd: &Path) -> Result<Opened, Problem> {
-    let params = |config: &OwnerConfig| sealed::params(model, config.mcp_servers.iter().flat_map(Map::keys));
-    let opened = open(client, "thread/start", cwd, params).await?;
+    let opened = open(client, "thread/start", cwd, |config| sealed::params(model, config)).await?;
     sealed::verify(&opened.description).map(|()| opened)
 }
 

@@ -4,6 +4,7 @@
 
 use serde_json::{Map, Value, json};
 
+use crate::codex::server::policy::OwnerConfig;
 use crate::model::problem::Problem;
 
 const FEATURES_OFF: &[&str] = &[
@@ -33,8 +34,8 @@ const FEATURES_OFF: &[&str] = &[
     "view_image",
 ];
 
-/// For `thread/start`. There is no one switch for MCP servers, so each is named.
-pub fn params<'a>(model: Option<&str>, mcp_servers: impl Iterator<Item = &'a String>) -> Value {
+/// For `thread/start`.
+pub fn params(model: Option<&str>, config: &OwnerConfig) -> Value {
     let off = json!({ "enabled": false });
     json!({
         "model": model,
@@ -43,7 +44,7 @@ pub fn params<'a>(model: Option<&str>, mcp_servers: impl Iterator<Item = &'a Str
         "environments": [],
         "config": {
             "features": FEATURES_OFF.iter().map(|name| ((*name).to_owned(), false.into())).collect::<Map<_, _>>(),
-            "mcp_servers": mcp_servers.map(|name| (name.clone(), off.clone())).collect::<Map<_, _>>(),
+            "mcp_servers": config.mcp_servers_off(),
             "web_search": "disabled",
             "agents": off,
             "skills": { "include_instructions": false },
