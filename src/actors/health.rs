@@ -17,6 +17,7 @@ const PING_DEADLINE: Duration = Duration::from_secs(2);
 /// An actor that panics this often within the window will not mend by restarting.
 const MAX_PANICS: usize = 10;
 const PANIC_WINDOW: Duration = Duration::from_secs(60);
+const TIMED_TASKS: usize = 15;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
@@ -37,6 +38,8 @@ pub struct Snapshot {
     pub state: State,
     pub busy_since: Option<Timestamp>,
     pub queue_depth: usize,
+    /// The median time of its latest tasks. A session's task is a whole turn.
+    pub latency_ms: Option<f64>,
     pub restarts: u32,
     /// The code of the present problem.
     pub code: Option<String>,
@@ -51,6 +54,7 @@ struct Record {
     tasks: usize,
     busy_since: Option<Timestamp>,
     backlog: Option<usize>,
+    latencies: VecDeque<Duration>,
     restarts: u32,
     recent_panics: VecDeque<Instant>,
     /// By concern, so that a good send does not hide a failing poll.
@@ -67,7 +71,7 @@ pub struct Health {
 }
 
 /// The actor counts as busy while one of these lives.
-pub struct Busy(Health);
+pub struct Busy(Health, Instant);
 
 impl Health {
     /// `fatal` is notified when the actor keeps panicking.
@@ -92,7 +96,7 @@ impl Health {
         let mut record = self.record();
         record.tasks += 1;
         record.busy_since.get_or_insert_with(Timestamp::now);
-        Busy(self.clone())
+        Busy(self.clone(), Instant::now())
     }
 
     /// The rows that wait for this actor. Without it, the queue depth is the work in hand.
@@ -157,12 +161,15 @@ impl Health {
             None if record.tasks > 0 => State::Busy,
             None => State::Idle,
         };
+        let mut latencies = Vec::from(record.latencies.clone());
+        latencies.sort();
         Snapshot {
             name: self.name.to_owned(),
             healthy: matches!(state, State::Idle | State::Busy),
             state,
             busy_since: record.busy_since,
             queue_depth: record.backlog.unwrap_or(record.tasks),
+            latency_ms: latencies.get(latencies.len() / 2).map(|median| median.as_micros() as f64 / 1000.0),
             restarts: record.restarts,
             code: problem.map(|problem| problem.code.clone()),
             last_error: problem.map(|problem| problem.message.clone()).or_else(|| record.last_error.clone()),
@@ -174,6 +181,8 @@ impl Health {
 impl Drop for Busy {
     fn drop(&mut self) {
         let mut record = self.0.record();
+        record.latencies.truncate(TIMED_TASKS - 1);
+        record.latencies.push_front(self.1.elapsed());
         record.tasks -= 1;
         if record.tasks == 0 {
             record.busy_since = None;

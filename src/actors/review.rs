@@ -28,6 +28,7 @@ pub struct Review {
 
 /// Replies that are pending, failed or unknown.
 pub struct ListPending;
+pub struct Find(pub ReplyId);
 pub struct Confirm(pub ReplyChoice);
 pub struct Edit(pub ReplyId, pub String);
 pub struct Discard(pub ReplyId);
@@ -42,6 +43,7 @@ pub enum Relay {
 answers_with! {
     Relay => Option<Conversation>,
     ListPending => Vec<Reply>,
+    Find => Reply,
     Confirm => Confirmation,
     Edit => Reply,
     Discard => Reply,
@@ -112,6 +114,15 @@ impl Handler<ListPending> for Review {
     fn handle(&mut self, _: ListPending, _: &mut Self::Context) -> Self::Result {
         let store = self.store.clone();
         respond(async move { store.transact(|db| db.replies_for_operator()).await })
+    }
+}
+
+impl Handler<Find> for Review {
+    type Result = Response<Reply>;
+
+    fn handle(&mut self, Find(id): Find, _: &mut Self::Context) -> Self::Result {
+        let store = self.store.clone();
+        respond(async move { store.transact(move |db| db.reply(id)).await?.ok_or_else(store::no_such_reply) })
     }
 }
 

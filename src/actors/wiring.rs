@@ -1,11 +1,12 @@
 //! The one place where actors meet, and the order in which they stop.
 
+use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
 use actix::{Addr, AsyncContext, Context, Recipient};
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
 
 use super::Drain;
 use super::activity::Activity;
@@ -21,6 +22,7 @@ use super::session::{Roster, SessionParts, Sessions, Survey};
 use super::store::{self, Store};
 use super::supervision::supervise;
 use super::transports::bluebubbles::BlueBubbles;
+use super::transports::local::Local;
 use super::transports::{self, Surroundings, TransportLink, Transports};
 use crate::codex;
 use crate::media::{Folders, Previewer, Transcriber};
@@ -38,6 +40,10 @@ pub struct Addresses {
     pub inbox: Addr<Inbox>,
     pub review: Addr<Review>,
     pub activity: Addr<Activity>,
+    pub local: Addr<Local>,
+    pub commits: watch::Receiver<()>,
+    /// Where Codex works, unless the desktop app decides that.
+    pub workspace: Option<PathBuf>,
     pub transports: Vec<TransportLink>,
     pub bluebubbles: Option<Addr<BlueBubbles>>,
     pub notifications: Option<NotificationsLink>,
@@ -83,10 +89,13 @@ impl Service {
             media: (&media).into(),
             folders: &folders,
             store: &store,
+            folders: Folders::new(home),
             secrets,
             health: &health,
         };
-        let Transports { links: transports, bluebubbles } = transports::start_all(&settings.transports, &surroundings)?;
+        let mut started = transports::start_all(&settings.transports, &surroundings)?;
+        let (local, commits) = (started.start_local(&surroundings), store.commits());
+        let Transports { links: transports, bluebubbles } = started;
         let mut monitored: Vec<Monitored> = transports.iter().map(|link| link.monitored.clone()).collect();
         monitored.extend(
             helpers_health.into_iter().map(|health| Monitored { health, mailbox: helpers.clone().recipient() }),
@@ -192,8 +201,21 @@ impl Service {
         let mut drain_order: Vec<Recipient<Drain>> = transports.iter().map(|link| link.drain.clone()).collect();
         drain_order.extend(notifications.iter().map(|link| link.address.clone().recipient()));
         drain_order.extend([inbox.clone().recipient(), session.recipient(), outbox.recipient()]);
+        let workspace = settings.codex.app.is_none().then(|| settings.codex.cwd.clone());
         Ok(Self {
-            addresses: Addresses { mode, inbox, review, activity, transports, bluebubbles, notifications, board },
+            addresses: Addresses {
+                mode,
+                inbox,
+                review,
+                activity,
+                local,
+                commits,
+                workspace,
+                transports,
+                bluebubbles,
+                notifications,
+                board,
+            },
             drain_order,
             fatal,
             restart,

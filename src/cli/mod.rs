@@ -66,7 +66,7 @@ enum Command {
     Memory(memory::Args),
     /// Install the bridge's Codex skills
     Skills(skills::Args),
-    /// Start something that the bridge works with
+    /// Open the console in a browser, or start the desktop app
     Open(open::Args),
     /// Serve the activity view for OBS on its own, at $CODEX_OBS_PORT or 3004
     Overlay(overlay::Args),

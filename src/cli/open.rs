@@ -1,12 +1,13 @@
 use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Command, ExitCode, Stdio};
+use std::process::{Child, Command, ExitCode, Stdio};
 use std::time::Duration;
 
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
 use super::Outcome;
+use super::client::Client;
 use super::output::Output;
 use super::probe::app_settings;
 use crate::codex::app;
@@ -28,9 +29,13 @@ const STAY_AWAKE: [&str; 3] = [
 const SET_PATH: &str = "Install it, or set `codex.app_path`.";
 
 #[derive(clap::Args)]
+#[command(args_conflicts_with_subcommands = true)]
 pub struct Args {
+    /// Only print the console's sign-in link
+    #[arg(long)]
+    print: bool,
     #[command(subcommand)]
-    target: Target,
+    target: Option<Target>,
 }
 
 #[derive(clap::Subcommand)]
@@ -45,7 +50,7 @@ enum Target {
 
 impl Args {
     pub async fn run(self, home: &Home, output: Output) -> Outcome {
-        let Target::App { flags } = self.target;
+        let Some(Target::App { flags }) = self.target else { return console(home, output, self.print).await };
         let settings = app_settings(home)?;
         let was_running = app::version(&settings).await.is_ok();
         if !was_running {
@@ -58,6 +63,34 @@ impl Args {
         })?;
         Ok(ExitCode::SUCCESS)
     }
+}
+
+async fn console(home: &Home, output: Output, only_prints: bool) -> Outcome {
+    let link = Client::connect(home)?.post("/console/link", &json!({})).await?;
+    let url = link["url"].as_str().unwrap_or_default();
+    let has_display = ["DISPLAY", "WAYLAND_DISPLAY"].iter().any(|name| std::env::var_os(name).is_some());
+    // Without a display, xdg-open would spend the link on a text browser.
+    let opener = if cfg!(target_os = "macos") { Some("open") } else { has_display.then_some("xdg-open") };
+    let is_opening = opener.filter(|_| !only_prints).is_some_and(|opener| {
+        let mut command = Command::new(opener);
+        command.arg(url);
+        detach(command).is_ok()
+    });
+    output.show(&link, |_: &Value| {
+        let verb = if is_opening { "Opening" } else { "Open" };
+        format!("{verb} the console with this link. It works once, within 15 minutes:\n\n  {url}")
+    })?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn detach(mut command: Command) -> std::io::Result<Child> {
+    // These can hold secrets, and Codex's commands would inherit them.
+    for (name, _) in std::env::vars_os() {
+        if name.to_string_lossy().to_uppercase().starts_with("CODEX_BRIDGE") {
+            command.env_remove(name);
+        }
+    }
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0).spawn()
 }
 
 fn launcher(path: Option<&Path>, is_mac: bool) -> Command {
@@ -76,16 +109,9 @@ async fn start(settings: &AppSettings, flags: &[String]) -> Result<(), Problem> 
     let mut command = launcher(settings.path.as_deref(), cfg!(target_os = "macos"));
     command.arg(format!("--remote-debugging-port={}", settings.debug_port));
     command.arg("--remote-debugging-address=127.0.0.1").args(STAY_AWAKE).args(flags);
-    // These can hold secrets, and Codex's commands would inherit them.
-    for (name, _) in std::env::vars_os() {
-        if name.to_string_lossy().to_uppercase().starts_with("CODEX_BRIDGE") {
-            command.env_remove(name);
-        }
-    }
-    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
     let missing =
         |why: String| Problem::new("app_missing", format!("The Codex app cannot be started: {why}."), SET_PATH);
-    let mut child = command.spawn().map_err(|error| missing(error.to_string()))?;
+    let mut child = detach(command).map_err(|error| missing(error.to_string()))?;
 
     let deadline = Instant::now() + START_DEADLINE;
     while let Err(problem) = app::version(settings).await {

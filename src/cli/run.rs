@@ -31,6 +31,7 @@ pub async fn run(home: &Home) -> Outcome {
     actix::spawn(server);
     instance.announce_port(port).map_err(cannot_start)?;
     log::info!("listening on http://127.0.0.1:{port} in {} mode", settings.bridge.mode);
+    log::info!("`codex-bridge open` opens the console");
     if settings.bridge.mode == Mode::Review {
         log::info!("replies to chats wait for `codex-bridge pending send`");
     }

@@ -18,6 +18,7 @@ use crate::settings::Secrets;
 const BUSY_PATIENCE: Duration = Duration::from_millis(250);
 /// The first that the catalog has. A rename moves the later ones too.
 const RECENCY_COLUMNS: [&str; 3] = ["recency_at_ms", "updated_at_ms", "updated_at"];
+const HELD_BY_A_PERSON: &str = r#"archived = 0 AND (source IN ('cli', 'vscode') OR source LIKE '{"custom"%')"#;
 
 pub struct Listed {
     pub id: ThreadId,
@@ -30,7 +31,7 @@ pub struct Listed {
 
 /// Of the threads that a person holds in exactly `project`, the one whose turn began last.
 pub fn latest_in(codex_home: &Path, project: &str) -> Result<Option<Listed>, Problem> {
-    Ok(read(codex_home, Some(project), 1)?.pop())
+    Ok(read(codex_home, |catalog| threads(catalog, codex_home, Some(project), 1))?.pop())
 }
 
 /// The threads that a person holds, latest first, with titles fit for a chat.
@@ -41,29 +42,43 @@ pub fn recent(codex_home: &Path, limit: usize, secrets: &Secrets) -> Result<Vec<
         cwd,
         used_at,
     };
-    Ok(read(codex_home, None, limit)?.into_iter().map(for_chat).collect())
+    Ok(read(codex_home, |catalog| threads(catalog, codex_home, None, limit))?.into_iter().map(for_chat).collect())
 }
 
-fn read(codex_home: &Path, project: Option<&str>, limit: usize) -> Result<Vec<Listed>, Problem> {
+pub fn recent_projects(codex_home: &Path, count: usize) -> Result<Vec<PathBuf>, Problem> {
+    read(codex_home, |catalog| {
+        let sql = format!(
+            "SELECT cwd FROM threads WHERE {HELD_BY_A_PERSON} GROUP BY cwd ORDER BY max({}) DESC",
+            recency(catalog)
+        );
+        catalog.prepare(&sql)?.query_map([], |row| row.get::<_, String>(0).map(PathBuf::from))?.take(count).collect()
+    })
+}
+
+fn read<T>(codex_home: &Path, query: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T, Problem> {
     let file = newest_file(codex_home).ok_or_else(|| {
         let fix = "Start a session in Codex, or set CODEX_HOME to the folder that it uses.";
         Problem::new("catalog_missing", "Codex has no catalog of sessions yet.", fix)
     })?;
-    query(&file, codex_home, project, limit).map_err(|error| {
+    open(&file).and_then(|catalog| query(&catalog)).map_err(|error| {
         let fix = "If this lasts, this version of Codex stores its sessions in a way that the bridge does not know.";
         Problem::new("catalog_unreadable", format!("Codex's catalog cannot be read: {error}."), fix)
     })
 }
 
-fn query(file: &Path, codex_home: &Path, project: Option<&str>, limit: usize) -> rusqlite::Result<Vec<Listed>> {
-    let catalog = open(file)?;
-    let has = |column| catalog.column_exists(None, "threads", column).unwrap_or(false);
-    let recency = RECENCY_COLUMNS.into_iter().find(|column| has(*column)).unwrap_or(RECENCY_COLUMNS[0]);
+fn has(catalog: &Connection, column: &str) -> bool {
+    catalog.column_exists(None, "threads", column).unwrap_or(false)
+}
+
+fn recency(catalog: &Connection) -> &'static str {
+    RECENCY_COLUMNS.into_iter().find(|column| has(catalog, column)).unwrap_or(RECENCY_COLUMNS[0])
+}
+
+fn threads(catalog: &Connection, codex_home: &Path, project: Option<&str>, limit: usize) -> rusqlite::Result<Vec<Listed>> {
+    let recency = recency(catalog);
     let place = if project.is_some() { "AND cwd = ?" } else { "" };
-    let mut statement = catalog.prepare(&format!(
-        r#"SELECT * FROM threads WHERE archived = 0 {place}
-           AND (source IN ('cli', 'vscode') OR source LIKE '{{"custom"%') ORDER BY {recency} DESC, id DESC"#
-    ))?;
+    let sql = format!("SELECT * FROM threads WHERE {HELD_BY_A_PERSON} {place} ORDER BY {recency} DESC, id DESC");
+    let mut statement = catalog.prepare(&sql)?;
     let (mut rows, mut found) = (statement.query(rusqlite::params_from_iter(project))?, Vec::new());
     while found.len() < limit
         && let Some(row) = rows.next()?
@@ -73,7 +88,7 @@ fn query(file: &Path, codex_home: &Path, project: Option<&str>, limit: usize) ->
             continue;
         }
         let id = ThreadId(row.get("id")?);
-        let name = if has("name") { text(row, "name") } else { indexed_name(codex_home, &id) };
+        let name = if has(catalog, "name") { text(row, "name") } else { indexed_name(codex_home, &id) };
         let title = name.or_else(|| text(row, "title")).unwrap_or_default();
         let milliseconds = row
             .get::<_, Option<i64>>(recency)?

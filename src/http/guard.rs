@@ -7,8 +7,10 @@ use actix_web::dev::{ServiceRequest, ServiceResponse};
 use actix_web::http::header::{AUTHORIZATION, HOST, HeaderMap};
 use actix_web::middleware::Next;
 use actix_web::{Error, web};
+use jiff::Timestamp;
 use secrecy::SecretString;
 
+use super::sign_in::Operator;
 use crate::actors::transports::is_secret;
 use crate::model::problem::Problem;
 
@@ -16,16 +18,15 @@ const BODY_DEADLINE: Duration = Duration::from_secs(10);
 
 pub struct Perimeter {
     pub port: u16,
-    /// The overlay on its own has no operator.
-    pub token: Option<SecretString>,
+    /// The overlay on its own has none.
+    pub operator: Option<Operator>,
     pub view_token: SecretString,
 }
 
 impl Perimeter {
     fn is_operator(&self, request: &ServiceRequest) -> bool {
-        bearer(request.headers())
-            .zip(self.token.as_ref())
-            .is_some_and(|(given, token)| is_secret(given.as_bytes(), token))
+        let given = bearer(request.headers()).unwrap_or_default();
+        self.operator.as_ref().is_some_and(|it| it.has_token(given) || it.has_pass(given, Timestamp::now()))
     }
 }
 

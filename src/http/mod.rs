@@ -2,6 +2,8 @@
 
 mod activity;
 mod bluebubbles;
+mod chat;
+mod console;
 mod error;
 mod events;
 mod guard;
@@ -9,6 +11,7 @@ mod health;
 mod notifications;
 mod operator;
 mod pages;
+mod sign_in;
 mod webhooks;
 
 use std::io;
@@ -23,6 +26,7 @@ pub use health::Details;
 use secrecy::SecretString;
 
 use self::guard::Perimeter;
+use self::sign_in::Operator;
 use crate::actors::Addresses;
 use crate::actors::activity::Activity;
 use crate::settings::Instance;
@@ -31,7 +35,7 @@ const SHUTDOWN_SECONDS: u64 = 1;
 
 pub fn serve(listener: TcpListener, addresses: Addresses, instance: &Instance) -> io::Result<Server> {
     let (port, view_token) = (listener.local_addr()?.port(), instance.view_token.clone());
-    let perimeter = Perimeter { port, token: Some(instance.operator_token.clone()), view_token };
+    let perimeter = Perimeter { port, operator: Some(Operator::new(instance.operator_token.clone())), view_token };
     let addresses = web::Data::new(addresses);
     listen(listener, perimeter, addresses.activity.clone(), move |routes| {
         routes
@@ -39,12 +43,15 @@ pub fn serve(listener: TcpListener, addresses: Addresses, instance: &Instance) -
             .configure(health::public_routes)
             .configure(webhooks::routes)
             .configure(notifications::public_routes)
+            .configure(console::public_routes)
             // Whatever is not listed above needs the token, unknown paths included.
             .service(
                 web::scope("")
                     .configure(health::routes)
                     .configure(operator::routes)
                     .configure(notifications::routes)
+                    .configure(console::routes)
+                    .configure(chat::routes)
                     .configure(bluebubbles::routes)
                     .wrap(from_fn(guard::require_token)),
             );
@@ -53,7 +60,7 @@ pub fn serve(listener: TcpListener, addresses: Addresses, instance: &Instance) -
 
 /// The activity view and nothing else.
 pub fn serve_overlay(listener: TcpListener, activity: Addr<Activity>, view_token: SecretString) -> io::Result<Server> {
-    let perimeter = Perimeter { port: listener.local_addr()?.port(), token: None, view_token };
+    let perimeter = Perimeter { port: listener.local_addr()?.port(), operator: None, view_token };
     listen(listener, perimeter, activity, |_| {})
 }
 

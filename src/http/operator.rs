@@ -117,7 +117,7 @@ async fn follow(service: Service, key: Path<String>, Query(waiting): Query<Waiti
     Ok(response)
 }
 
-fn reply_id(text: &str) -> Result<ReplyId, Problem> {
+pub fn reply_id(text: &str) -> Result<ReplyId, Problem> {
     let invalid =
         |_| Problem::new("not_found", "A reply is named by its number.", "`codex-bridge pending` lists them.");
     text.parse().map(ReplyId).map_err(invalid)

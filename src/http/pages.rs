@@ -3,6 +3,7 @@
 use actix_web::middleware::DefaultHeaders;
 use actix_web::{HttpResponse, web};
 
+pub const CONSOLE: &str = include_str!("web/console.html");
 pub const WIDGET: &str = include_str!("web/widget.html");
 
 macro_rules! assets {
@@ -18,7 +19,20 @@ const ASSETS: &[(&str, &str)] = assets![
     "entry.js",
     "scroller.js",
     "panel.js",
-    "widget.js"
+    "widget.js",
+    "console.css",
+    "icon.svg",
+    "theme.js",
+    "console.js",
+    "api.js",
+    "parts.js",
+    "approval.js",
+    "chat.js",
+    "composer.js",
+    "queues.js",
+    "flow.js",
+    "watch.js",
+    "audit.js"
 ];
 
 /// Even if text became markup, it could run nothing and load nothing from elsewhere.

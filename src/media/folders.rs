@@ -6,6 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
 use rustix::fs::{Mode, OFlags, openat};
+use tokio::io::AsyncWriteExt;
 
 use crate::model::ids::random_hex;
 use crate::model::media::{FileSource, LoadedFile, MAX_FILE_BYTES, OutgoingFile, SavedFile, is_picture};
@@ -76,6 +77,13 @@ impl Draft {
         &self.0
     }
 
+    pub async fn keep_as(self, content: &[u8]) -> io::Result<SavedFile> {
+        let mut file = tokio::fs::OpenOptions::new().write(true).create_new(true).mode(0o600).open(&self.0).await?;
+        file.write_all(content).await?;
+        file.flush().await?;
+        self.keep().await
+    }
+
     /// Keeps the file, with the extension that its content calls for.
     pub async fn keep(self) -> io::Result<SavedFile> {
         crate::blocking(move || {
@@ -94,6 +102,10 @@ impl Drop for Draft {
     fn drop(&mut self) {
         let _ = fs::remove_file(&self.0);
     }
+}
+
+pub fn cannot_save(error: io::Error) -> Problem {
+    Problem::new("cannot_save", format!("It cannot be saved: {error}."), "Check the free space on the disk.")
 }
 
 fn sniff(content: &[u8]) -> (&'static str, &'static str) {

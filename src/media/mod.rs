@@ -5,6 +5,6 @@ mod folders;
 mod preview;
 mod transcription;
 
-pub use folders::Folders;
+pub use folders::{Folders, cannot_save};
 pub use preview::{LinkCard, Previewer};
 pub use transcription::Transcriber;

@@ -18,6 +18,8 @@ pub const JOINING_WINDOW: Duration = Duration::from_secs(1);
 
 /// Stands for the transport of an API caller.
 pub const OPERATOR: &str = "operator";
+/// The transport of the console's own chat.
+pub const LOCAL: &str = "local";
 /// The kind of attachment that is transcribed instead of passed on.
 pub const VOICE_NOTE: &str = "voice note";
 
@@ -42,6 +44,11 @@ impl Conversation {
     /// Replies to an API caller are read from the store; no provider carries them.
     pub fn is_caller(&self) -> bool {
         self.transport == OPERATOR
+    }
+
+    /// Its reader is the operator, so there is nothing to hold for review.
+    pub fn is_local(&self) -> bool {
+        self.transport == LOCAL
     }
 }
 

@@ -6,6 +6,7 @@ mod approvals;
 mod authority;
 mod bluebubbles;
 mod codex;
+mod console;
 mod contract;
 mod control;
 mod crashes;

@@ -61,7 +61,12 @@ pub struct Watch {
 
 pub struct CheckCatalog;
 
-answers_with!(Watch => Feed, CheckCatalog => ());
+/// The folders in which Codex has lately worked.
+pub struct ListProjects {
+    pub first: Option<PathBuf>,
+}
+
+answers_with!(Watch => Feed, CheckCatalog => (), ListProjects => Vec<PathBuf>);
 
 impl Activity {
     pub fn launch(secrets: &Secrets, store: Option<Store>, health: Health) -> Addr<Self> {
@@ -144,6 +149,20 @@ impl Handler<CheckCatalog> for Activity {
     fn handle(&mut self, _: CheckCatalog, _: &mut Self::Context) -> Self::Result {
         let codex_home = self.sources.codex_home.clone();
         respond(crate::blocking(move || catalog::latest_in(&codex_home, "").map(drop)))
+    }
+}
+
+impl Handler<ListProjects> for Activity {
+    type Result = ResponseActFuture<Self, Result<Vec<PathBuf>, Problem>>;
+
+    fn handle(&mut self, ListProjects { first }: ListProjects, _: &mut Self::Context) -> Self::Result {
+        let codex_home = self.sources.codex_home.clone();
+        respond(crate::blocking(move || {
+            // The view itself says what is wrong with the catalog.
+            let mut recent = catalog::recent_projects(&codex_home, MAX_PROJECTS).unwrap_or_default();
+            recent.retain(|project| Some(project) != first.as_ref());
+            Ok(first.into_iter().chain(recent).collect())
+        }))
     }
 }
 

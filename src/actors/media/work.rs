@@ -5,7 +5,6 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use actix::Recipient;
-use tokio::io::AsyncWriteExt;
 use tokio::sync::Notify;
 use tokio::time::sleep;
 
@@ -14,7 +13,7 @@ use crate::actors::health::Health;
 use crate::actors::store::{Draft, Store};
 use crate::actors::transports::{FetchFile, TransportLink};
 use crate::actors::{STORE_RETRY, Wake};
-use crate::media::{Folders, LinkCard, Previewer, Transcriber};
+use crate::media::{Folders, LinkCard, Previewer, Transcriber, cannot_save};
 use crate::model::media::{FetchError, FileSource, LoadedFile, OutgoingFile, SavedFile};
 use crate::model::message::{Attachment, VOICE_NOTE};
 use crate::model::problem::Problem;
@@ -104,9 +103,6 @@ impl MediaParts {
             fetching.await.map_err(|restarted| FetchError::Later(restarted.into()))?
         })
         .await?;
-        let cannot_save = |error| {
-            Problem::new("cannot_save", format!("It cannot be saved: {error}."), "Check the free space on the disk.")
-        };
         draft.keep().await.map_err(cannot_save)
     }
 
@@ -133,12 +129,8 @@ impl MediaParts {
         let LinkCard { title, description, picture } = previewer.card(&url).await?;
         let mut card = Draft::notice(notices::link_card(&title, description.as_deref(), &url));
         if let Some(picture) = picture {
-            let draft = self.folders.draft_link_card();
-            let mut file =
-                tokio::fs::OpenOptions::new().write(true).create_new(true).mode(0o600).open(draft.path()).await?;
-            file.write_all(&picture).await?;
-            file.flush().await?;
-            card = card.with_file(OutgoingFile { source: FileSource::LinkCard, path: draft.keep().await?.path });
+            let path = self.folders.draft_link_card().keep_as(&picture).await?.path;
+            card = card.with_file(OutgoingFile { source: FileSource::LinkCard, path });
         }
         self.store.transact(move |db| db.add_reply(&conversation, card)).await?;
         self.review.do_send(Wake);

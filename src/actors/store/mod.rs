@@ -8,6 +8,7 @@ mod chat_log;
 mod columns;
 mod delivery;
 mod facts;
+mod local_chat;
 mod messages;
 mod notifications;
 mod open;
@@ -29,10 +30,11 @@ pub use chat_log::{RecordedSend, SeenMessage};
 pub use delivery::{Attempt, ChunkBody, NextAttempt};
 pub use facts::Restart;
 use jiff::Timestamp;
+pub use local_chat::ChatLine;
 pub use messages::MessageRecord;
 pub use notifications::Admission;
 pub use open::open;
-pub use replies::{Confirmation, Draft, ReplyChoice};
+pub use replies::{Confirmation, Draft, ReplyChoice, no_such_reply};
 use rusqlite::{Connection, Params, Row, Transaction};
 pub use submissions::{Claim, Next};
 use tokio::sync::watch;
@@ -188,6 +190,11 @@ impl Store {
                 return Ok(value);
             }
         }
+    }
+
+    /// Changes with each commit that wrote something.
+    pub fn commits(&self) -> watch::Receiver<()> {
+        self.commits.clone()
     }
 
     pub fn address(&self) -> Addr<StoreActor> {

@@ -10,7 +10,7 @@ use super::delivery::UNDELIVERED;
 use super::{Checked, Db, Result};
 use crate::model::ids::ReplyId;
 use crate::model::media::OutgoingFile;
-use crate::model::message::Conversation;
+use crate::model::message::{Conversation, LOCAL};
 use crate::model::problem::Problem;
 use crate::model::reply::{MAX_REPLY_BYTES, Mode, Reply, ReplyKind, ReplyState};
 use crate::render::notices;
@@ -59,7 +59,7 @@ pub struct Confirmation {
     pub reply: Reply,
 }
 
-fn read_reply(row: &Row<'_>) -> Result<Reply> {
+pub(super) fn read_reply(row: &Row<'_>) -> Result<Reply> {
     Ok(Reply {
         id: row.get("id")?,
         conversation: columns::conversation(row)?,
@@ -72,7 +72,7 @@ fn read_reply(row: &Row<'_>) -> Result<Reply> {
     })
 }
 
-fn no_such_reply() -> Problem {
+pub fn no_such_reply() -> Problem {
     Problem::new("not_found", "There is no such reply.", "`codex-bridge pending` lists those that wait.")
 }
 
@@ -86,6 +86,7 @@ impl Db<'_> {
     pub fn add_reply(&self, to: &Conversation, draft: Draft) -> Result<Option<ReplyId>> {
         let state = match self.mode {
             _ if to.is_caller() => ReplyState::Sent,
+            _ if to.is_local() => ReplyState::Queued,
             Mode::Review => ReplyState::Pending,
             Mode::Full => ReplyState::Queued,
         };
@@ -187,7 +188,11 @@ impl Db<'_> {
             self.reopen(reply.id)?;
             self.set_reply_state(
                 reply.id,
-                if self.mode == Mode::Full { ReplyState::Queued } else { ReplyState::Pending },
+                if self.mode == Mode::Full || conversation.is_local() {
+                    ReplyState::Queued
+                } else {
+                    ReplyState::Pending
+                },
             )?;
         }
         Ok(replies.len())
@@ -223,13 +228,15 @@ impl Db<'_> {
     /// After a change to review mode, what full mode had queued needs confirming too.
     pub fn hold_unconfirmed(&self) -> Result<()> {
         let sql =
-            "UPDATE replies SET state = 'pending', reviewed = 1 WHERE state IN ('queued', 'sending') AND NOT confirmed";
-        if self.mode == Mode::Review { self.execute(sql, []).map(drop) } else { Ok(()) }
+            "UPDATE replies SET state = 'pending', reviewed = 1 WHERE state IN ('queued', 'sending') AND NOT confirmed
+             AND transport != ?";
+        if self.mode == Mode::Review { self.execute(sql, [LOCAL]).map(drop) } else { Ok(()) }
     }
 
     pub fn forget_finished(&self) -> Result<()> {
         let before = self.now - RETENTION;
         self.forget_sessions_unused_since(before)?;
+        self.forget_chat_lines(before)?;
         self.execute("DELETE FROM approvals WHERE state != 'waiting' AND created_at < ?", [Time(before)])?;
         self.execute("DELETE FROM replies WHERE state IN ('sent', 'discarded') AND created_at < ?", [Time(before)])
             .map(drop)

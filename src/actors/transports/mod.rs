@@ -4,6 +4,7 @@
 pub mod bluebubbles;
 mod buttons;
 mod failure;
+pub mod local;
 mod receiving;
 mod sendblue;
 mod slack;
@@ -26,6 +27,7 @@ use subtle::ConstantTimeEq;
 
 use self::bluebubbles::BlueBubbles;
 use self::failure::Failure;
+use self::local::Local;
 use super::health::{Health, Monitored};
 use super::inbox::Admit;
 use super::media::{Download, LoadManaged, Media, Transcribe};
@@ -36,7 +38,7 @@ use crate::media::Folders;
 use crate::model::delivery::SendOutcome;
 use crate::model::ids::{ApprovalCode, ReplyId};
 use crate::model::media::{FetchError, LoadedFile};
-use crate::model::message::Conversation;
+use crate::model::message::{Conversation, LOCAL};
 use crate::model::problem::Problem;
 use crate::model::reply::{Capabilities, Mode, StyledText};
 use crate::settings::Secrets;
@@ -174,6 +176,7 @@ pub struct Surroundings<'a> {
     pub media: MediaLink,
     pub folders: &'a Folders,
     pub store: &'a Store,
+    pub folders: Folders,
     pub secrets: &'a Secrets,
     pub health: &'a dyn Fn(&'static str) -> Health,
 }
@@ -218,6 +221,12 @@ pub fn start_all(settings: &TransportSettings, around: &Surroundings<'_>) -> Res
 }
 
 impl Transports {
+    /// The console's chat needs no settings, and is always on.
+    pub fn start_local(&mut self, around: &Surroundings<'_>) -> Addr<Local> {
+        let health = (around.health)(LOCAL);
+        self.start(Local::new(around, health.clone()), local::CAPABILITIES, health)
+    }
+
     fn start<T>(&mut self, transport: T, capabilities: Capabilities, health: Health) -> Addr<T>
     where
         T: Supervised<Context = Context<T>>,

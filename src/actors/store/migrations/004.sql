@@ -18,3 +18,10 @@ CREATE INDEX notifications_by_time ON notifications (received_at);
 CREATE INDEX notifications_by_reply ON notifications (reply);
 CREATE INDEX waiting_notifications ON notifications (id) WHERE state = 'waiting';
 CREATE INDEX untold_notifications ON notifications (told_in) WHERE reply IS NOT NULL;
+-- What the owner wrote in the console. The replies to it are in `replies`.
+CREATE TABLE local_chat (
+    key     TEXT PRIMARY KEY, -- that of its message
+    at      INTEGER NOT NULL,
+    content TEXT NOT NULL -- JSON
+) STRICT;
+CREATE INDEX local_chat_by_time ON local_chat (at);

@@ -1,0 +1,84 @@
+//! The local chat's routes.
+
+use std::path::PathBuf;
+
+use actix_web::HttpResponse;
+use actix_web::web::{self, Data, Path, Payload, Query};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::guard::read_body;
+use super::operator::{json_body, ok, reply_id};
+use crate::actors::Addresses;
+use crate::actors::review::Find;
+use crate::actors::store::ChatLine;
+use crate::actors::transports::local::{ListLines, OpenFile, Say, Upload};
+use crate::model::media::{FileSource, MAX_FILE_BYTES, OutgoingFile, is_picture};
+use crate::model::problem::Problem;
+use crate::render::web::markup;
+
+type Service = Data<Addresses>;
+type Outcome = Result<HttpResponse, Problem>;
+
+pub fn routes(routes: &mut web::ServiceConfig) {
+    routes
+        .service(web::resource("/chat").get(list).post(say))
+        .service(web::resource("/chat/files").get(uploaded_file).post(upload))
+        .service(web::resource("/replies/{id}/file").get(reply_file));
+}
+
+fn as_json(line: &ChatLine) -> Value {
+    match line {
+        ChatLine::Owners { key, at, content, state } => {
+            let saved = content.attachments.iter().filter_map(|file| Some((&file.name, file.saved.as_ref()?)));
+            let files: Vec<Value> = saved.map(|(name, file)| json!({ "name": name, "path": file.path })).collect();
+            json!({ "id": key, "kind": "owner", "at": at, "text": content.text, "state": state, "files": files })
+        }
+        ChatLine::Bridges(reply, approval) => json!({
+            "id": reply.id.to_string(),
+            "kind": reply.kind,
+            "at": reply.created_at,
+            "text": reply.text,
+            "markup": markup(&reply.text),
+            "file": reply.file,
+            "approval": approval,
+        }),
+    }
+}
+
+async fn list(service: Service) -> Outcome {
+    let lines = service.local.send(ListLines).await??;
+    Ok(ok(crate::blocking(move || json!({ "chat": lines.iter().map(as_json).collect::<Vec<_>>() })).await))
+}
+
+async fn say(service: Service, payload: Payload) -> Outcome {
+    let message: Say = json_body(payload, r#"{"text":"Hello"}"#).await?;
+    Ok(ok(json!({ "key": service.local.send(message).await?? })))
+}
+
+async fn upload(service: Service, payload: Payload) -> Outcome {
+    Ok(ok(service.local.send(Upload(read_body(payload, MAX_FILE_BYTES as usize).await?)).await??))
+}
+
+#[derive(Deserialize)]
+struct Managed {
+    path: PathBuf,
+}
+
+async fn uploaded_file(service: Service, Query(Managed { path }): Query<Managed>) -> Outcome {
+    download(&service, OutgoingFile { source: FileSource::Managed, path }).await
+}
+
+async fn reply_file(service: Service, id: Path<String>) -> Outcome {
+    let file = service.review.send(Find(reply_id(&id)?)).await??.file;
+    download(&service, file.ok_or_else(|| Problem::new("not_found", "That reply has no file.", "Check its number."))?)
+        .await
+}
+
+/// Only a picture keeps its type, so that no file can open as a page of the console's origin.
+async fn download(service: &Service, file: OutgoingFile) -> Outcome {
+    let file = service.local.send(OpenFile(file)).await??;
+    Ok(HttpResponse::Ok()
+        .content_type(if is_picture(file.mime) { file.mime } else { "application/octet-stream" })
+        .body(file.bytes))
+}
