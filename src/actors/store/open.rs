@@ -8,12 +8,7 @@ use crate::model::problem::Problem;
 use crate::settings::private::{self, shell_word};
 
 /// A released migration is never edited. Its position is the format version that it produces.
-const MIGRATIONS: &[&str] = &[
-    include_str!("migrations/001.sql"),
-    include_str!("migrations/002.sql"),
-    include_str!("migrations/003.sql"),
-    include_str!("migrations/004.sql"),
-];
+const MIGRATIONS: &[&str] = &[include_str!("migrations/001.sql")];
 
 pub fn open(path: &Path) -> Result<Connection, Problem> {
     // SQLite gives its side files the mode of the database, so no umask is needed.

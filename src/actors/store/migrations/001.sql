@@ -97,6 +97,7 @@ CREATE TABLE replies (
     confirmed  INTEGER NOT NULL DEFAULT 0, -- the operator released it
     error      TEXT,
     file       TEXT, -- JSON
+    waits_after INTEGER, -- it goes out again once its conversation has a message with a higher seq
     created_at INTEGER NOT NULL,
     text       TEXT NOT NULL
 ) STRICT;
@@ -183,3 +184,78 @@ CREATE TRIGGER audit_decision AFTER UPDATE OF state ON approvals WHEN new.state 
     VALUES ('decision', iif(new.verdict ->> 'decided' = 'approve_for_session', 'approved_for_session', new.state),
             new.transport, new.address, new.code);
 END;
+
+-- What a transport remembers of its bound chat. Ids are the provider's, and no text is kept.
+
+-- A row is committed before its send, so that an echo is known however early it comes.
+CREATE TABLE sends (
+    id          INTEGER PRIMARY KEY AUTOINCREMENT,
+    account     TEXT NOT NULL,
+    fingerprint TEXT NOT NULL,
+    began_at    INTEGER NOT NULL,
+    message_id  TEXT, -- once the provider has shown the message
+    shown_at    INTEGER, -- its date, by the provider's clock
+    echo        TEXT UNIQUE -- the key of the one inbound copy that it absorbed
+) STRICT;
+CREATE INDEX sends_by_fingerprint ON sends (account, fingerprint);
+CREATE INDEX sends_by_age ON sends (account, began_at);
+
+CREATE TABLE seen_messages (
+    account     TEXT NOT NULL,
+    id          TEXT NOT NULL,
+    is_incoming INTEGER NOT NULL,
+    sent_at     INTEGER NOT NULL,
+    PRIMARY KEY (account, id)
+) STRICT;
+CREATE INDEX seen_messages_by_age ON seen_messages (account, sent_at);
+
+CREATE TABLE seen_attachments (
+    account    TEXT NOT NULL,
+    id         TEXT NOT NULL,
+    message_id TEXT NOT NULL,
+    PRIMARY KEY (account, id),
+    FOREIGN KEY (account, message_id) REFERENCES seen_messages ON DELETE CASCADE
+) STRICT;
+CREATE INDEX seen_attachments_by_message ON seen_attachments (account, message_id);
+
+-- One call to a provider that reports afterwards what became of the message.
+CREATE TABLE dispatches (
+    id          INTEGER PRIMARY KEY,
+    tag         TEXT NOT NULL UNIQUE,
+    chunk       INTEGER NOT NULL REFERENCES chunks ON DELETE CASCADE,
+    progress    TEXT NOT NULL, -- JSON: the chunk's, as the call began
+    last_heard  INTEGER NOT NULL, -- the newest message's seq, as the call began
+    provider_id TEXT,
+    report      TEXT -- JSON: the weightiest receipt so far
+) STRICT;
+CREATE INDEX dispatches_by_chunk ON dispatches (chunk);
+CREATE INDEX dispatches_by_provider_id ON dispatches (provider_id);
+
+-- Events from other programs, and what became of them.
+CREATE TABLE notifications (
+    id          INTEGER PRIMARY KEY AUTOINCREMENT,
+    key         TEXT NOT NULL,
+    source      TEXT NOT NULL,
+    state       TEXT NOT NULL CHECK (state IN ('waiting', 'forwarded', 'unjudged', 'suppressed')),
+    attempts    INTEGER NOT NULL DEFAULT 0, -- judgements that were begun and never ended
+    received_at INTEGER NOT NULL,
+    reply       INTEGER REFERENCES replies ON DELETE SET NULL,
+    told_in     TEXT, -- the submission that has it as context
+    summary     TEXT NOT NULL,
+    reason      TEXT,
+    body        TEXT, -- until it is decided
+    CHECK ((state = 'waiting') = (body IS NOT NULL))
+) STRICT;
+CREATE INDEX notifications_by_key ON notifications (key, received_at);
+CREATE INDEX notifications_by_time ON notifications (received_at);
+CREATE INDEX notifications_by_reply ON notifications (reply);
+CREATE INDEX waiting_notifications ON notifications (id) WHERE state = 'waiting';
+CREATE INDEX untold_notifications ON notifications (told_in) WHERE reply IS NOT NULL;
+
+-- What the owner wrote in the console. The replies to it are in `replies`.
+CREATE TABLE local_chat (
+    key     TEXT PRIMARY KEY, -- that of its message
+    at      INTEGER NOT NULL,
+    content TEXT NOT NULL -- JSON
+) STRICT;
+CREATE INDEX local_chat_by_time ON local_chat (at);
