@@ -89,7 +89,6 @@ impl Service {
             media: (&media).into(),
             folders: &folders,
             store: &store,
-            folders: Folders::new(home),
             secrets,
             health: &health,
         };

@@ -74,7 +74,12 @@ fn recency(catalog: &Connection) -> &'static str {
     RECENCY_COLUMNS.into_iter().find(|column| has(catalog, column)).unwrap_or(RECENCY_COLUMNS[0])
 }
 
-fn threads(catalog: &Connection, codex_home: &Path, project: Option<&str>, limit: usize) -> rusqlite::Result<Vec<Listed>> {
+fn threads(
+    catalog: &Connection,
+    codex_home: &Path,
+    project: Option<&str>,
+    limit: usize,
+) -> rusqlite::Result<Vec<Listed>> {
     let recency = recency(catalog);
     let place = if project.is_some() { "AND cwd = ?" } else { "" };
     let sql = format!("SELECT * FROM threads WHERE {HELD_BY_A_PERSON} {place} ORDER BY {recency} DESC, id DESC");

@@ -77,7 +77,10 @@ fn health_lists_every_actor() {
     let names: Vec<_> = details["actors"].as_array().unwrap().iter().map(|actor| actor["name"].clone()).collect();
     assert_eq!(
         names,
-        ["telegram", "local", "helpers", "inbox", "media", "sessions", "session", "review", "outbox", "store", "activity"]
+        [
+            "telegram", "local", "helpers", "inbox", "media", "sessions", "session", "review", "outbox", "store",
+            "activity"
+        ]
     );
     assert!(bridge.cli_ok(&["status"]).contains("review mode"));
     assert!(bridge.cli_ok(&["api", "/health/actors/telegram"]).contains(r#""healthy": true"#));

@@ -176,7 +176,6 @@ pub struct Surroundings<'a> {
     pub media: MediaLink,
     pub folders: &'a Folders,
     pub store: &'a Store,
-    pub folders: Folders,
     pub secrets: &'a Secrets,
     pub health: &'a dyn Fn(&'static str) -> Health,
 }
