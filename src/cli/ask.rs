@@ -41,14 +41,15 @@ impl Args {
                 ));
             }
             shown = waiting.into_iter().map(|approval| approval.code.0).collect();
-            value =
-                client.get(&format!("/ask/{key}?known_approvals={}", shown.join(","))).await.map_err(|problem| {
-                    let kept = match problem.code.as_str() {
-                        "no_answer" => format!("The prompt is kept; `codex-bridge api /ask/{key}` shows how it ends."),
-                        _ => "The prompt is kept in `codex-bridge inbox`.".to_owned(),
-                    };
-                    Problem { fix: format!("{}\n{kept}", problem.fix), ..problem }
-                })?;
+            let path = format!("/ask/{key}?known_approvals={}", shown.join(","));
+            let what = if shown.is_empty() { "Codex is working" } else { "Waiting for your decision, then for Codex" };
+            value = output.waiting(what, client.get(&path)).await.map_err(|problem| {
+                let kept = match problem.code.as_str() {
+                    "no_answer" => format!("The prompt is kept; `codex-bridge api /ask/{key}` shows how it ends."),
+                    _ => "The prompt is kept in `codex-bridge inbox`.".to_owned(),
+                };
+                Problem { fix: format!("{}\n{kept}", problem.fix), ..problem }
+            })?;
         }
     }
 }

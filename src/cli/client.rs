@@ -23,7 +23,8 @@ impl Client {
     pub fn connect(home: &Home) -> Result<Self, Problem> {
         let port = home.running_port().ok_or_else(|| {
             let message = format!("The service is not running in {}.", home.root().display());
-            Problem::new("not_running", message, "Start it with `codex-bridge run`.")
+            let fix = "Start it with `codex-bridge run`, or in the background with `codex-bridge service install`.";
+            Problem::new("not_running", message, fix)
         })?;
         let http = awc::Client::builder().timeout(TIMEOUT).disable_redirects().finish();
         Ok(Self { http, port, token: home.operator_token()? })

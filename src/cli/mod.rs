@@ -6,6 +6,7 @@ mod ask;
 mod audit;
 mod authority;
 mod client;
+mod completions;
 mod helpers;
 mod inbox;
 mod mcp;
@@ -16,6 +17,7 @@ mod overlay;
 mod pending;
 mod probe;
 mod run;
+mod service;
 mod setup;
 mod skills;
 mod status;
@@ -31,7 +33,7 @@ use crate::settings::Home;
 ///
 /// The home is $CODEX_BRIDGE_HOME, by default ~/.codex-bridge.
 #[derive(Parser)]
-#[command(version)]
+#[command(version, after_long_help = output::EXIT_CODES)]
 pub struct Cli {
     /// Print JSON, for errors too
     #[arg(long, global = true)]
@@ -46,8 +48,10 @@ enum Command {
     Setup(setup::Args),
     /// Run the service in the foreground
     Run,
+    /// Run in the background, under launchd or systemd
+    Service(service::Args),
     /// Show the health of each actor
-    Status,
+    Status(status::Args),
     /// Put a prompt to Codex and print its answer
     Ask(ask::Args),
     /// Review the replies that wait: list, send, edit or discard
@@ -76,10 +80,14 @@ enum Command {
     Mcp(mcp::Args),
     /// Call the operator API: GET, or POST if there is a body
     Api(api::Args),
+    /// Print the completions for a shell
+    Completions(completions::Args),
 }
 
 impl Cli {
     pub fn run(self) -> ExitCode {
+        // A service that cannot start writes a complaint at each try.
+        service::log::trim();
         let output = Output { json: self.json };
         actix::System::new().block_on(self.command.run(output)).unwrap_or_else(|problem| output.failure(&problem))
     }
@@ -93,7 +101,8 @@ impl Command {
         match self {
             Self::Setup(args) => args.run(&home, output),
             Self::Run => run::run(&home).await,
-            Self::Status => status::run(&home, output).await,
+            Self::Service(args) => args.run(&home, output).await,
+            Self::Status(args) => args.run(&home, output).await,
             Self::Ask(args) => args.run(&home, output).await,
             Self::Pending(args) => args.run(&home, output).await,
             Self::Inbox(args) => args.run(&home, output).await,
@@ -108,6 +117,7 @@ impl Command {
             Self::Probe => probe::run(&home, output).await,
             Self::Mcp(args) => args.run(&home).await,
             Self::Api(args) => args.run(&home).await,
+            Self::Completions(args) => args.run(),
         }
     }
 }

@@ -54,7 +54,7 @@ impl Args {
         let settings = app_settings(home)?;
         let was_running = app::version(&settings).await.is_ok();
         if !was_running {
-            start(&settings, &flags).await?;
+            output.waiting("Starting the desktop app", start(&settings, &flags)).await?;
         }
         let port = settings.debug_port;
         output.show(&json!({ "ok": true, "started": !was_running, "port": port }), |_: &Value| {

@@ -1,16 +1,34 @@
 //! The terminal: results for people or as JSON, and text from standard input.
 
-use std::io::{Read, Write};
+use std::io::{IsTerminal, Read, Write};
 use std::process::ExitCode;
+use std::time::Duration;
 
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use crate::http::problem_body;
 use crate::model::problem::Problem;
 use crate::render::reveal_hidden;
 
 const MAX_INPUT_BYTES: u64 = 8 << 20;
-const NOT_RUNNING: u8 = 3;
+/// A shorter wait shows no spinner, which would only flicker.
+const NOTICEABLE: Duration = Duration::from_millis(200);
+
+pub const EXIT_CODES: &str = "Exit codes: 0 done, 1 failed, 2 wrong usage, 3 the service is not running, \
+                              4 it runs but is not healthy.";
+
+#[derive(Clone, Copy)]
+pub enum Exit {
+    NotRunning = 3,
+    Unhealthy = 4,
+}
+
+impl From<Exit> for ExitCode {
+    fn from(exit: Exit) -> Self {
+        Self::from(exit as u8)
+    }
+}
 
 #[derive(Clone, Copy)]
 pub struct Output {
@@ -65,13 +83,29 @@ impl Output {
         self.show::<Value>(value, |_| text).map(drop)
     }
 
+    /// Shows a spinner while `work` lasts, if a person is watching.
+    pub async fn waiting<T>(self, what: &str, work: impl Future<Output = T>) -> T {
+        let mut work = std::pin::pin!(work);
+        if self.json || !std::io::stderr().is_terminal() {
+            return work.await;
+        }
+        if let Ok(value) = tokio::time::timeout(NOTICEABLE, &mut work).await {
+            return value;
+        }
+        let spinner = cliclack::spinner();
+        spinner.start(what);
+        let value = work.await;
+        spinner.clear();
+        value
+    }
+
     pub fn failure(self, problem: &Problem) -> ExitCode {
         if self.json {
-            print_json(&json!({ "ok": false, "code": problem.code, "message": problem.message, "fix": problem.fix }));
+            print_json(&problem_body(problem));
         } else {
             note(&format!("error: {}\n{}", problem.message, problem.fix));
         }
-        if problem.code == "not_running" { ExitCode::from(NOT_RUNNING) } else { ExitCode::FAILURE }
+        if problem.code == "not_running" { Exit::NotRunning.into() } else { ExitCode::FAILURE }
     }
 }
 

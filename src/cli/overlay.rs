@@ -1,4 +1,4 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -15,7 +15,7 @@ use crate::http;
 use crate::model::problem::Problem;
 use crate::settings::{Home, Secrets, Settings};
 
-const PORT_VARIABLE: &str = "CODEX_OBS_PORT";
+pub const PORT_VARIABLE: &str = "CODEX_OBS_PORT";
 const DEFAULT_PORT: u16 = 3004;
 
 #[derive(clap::Args)]
@@ -25,12 +25,24 @@ pub struct Args {
     project: PathBuf,
 }
 
-fn wanted_port() -> Result<u16, Problem> {
+pub fn wanted_port() -> Result<u16, Problem> {
     let chosen = std::env::var_os(PORT_VARIABLE).filter(|port| !port.is_empty());
     chosen.map_or(Ok(DEFAULT_PORT), |port| port.to_string_lossy().trim().parse()).map_err(|_| {
         let message = format!("{PORT_VARIABLE} is not a port number from 0 to 65535.");
         Problem::new("invalid_settings", message, format!("Correct it, or unset it for {DEFAULT_PORT}."))
     })
+}
+
+pub fn address(home: &Home, port: u16, project: &Path) -> Result<String, Problem> {
+    let project = std::path::absolute(project).map_err(cannot_start)?;
+    Ok(http::widget_address(port, &project.to_string_lossy(), home.view_token()?.expose_secret()))
+}
+
+pub fn instructions(address: &str) -> String {
+    format!(
+        "In OBS, add a Browser source of 800 by 300 with this address:\n\n  {address}\n\n\
+         It stays the same from run to run. Keep it off the stream: it opens your transcripts."
+    )
 }
 
 impl Args {
@@ -48,18 +60,12 @@ impl Args {
         let (listener, port) = listen(wanted_port()?, PORT_VARIABLE)?;
         let (signals, fatal) = (Signals::new()?, Arc::new(Notify::new()));
         let activity = Activity::launch(&secrets, None, Health::new("activity", &secrets, &fatal));
-        let server = http::serve_overlay(listener, activity, token.clone()).map_err(cannot_start)?;
+        let server = http::serve_overlay(listener, activity, token).map_err(cannot_start)?;
         let server_handle = server.handle();
         actix::spawn(server);
 
-        let project = std::path::absolute(&self.project).map_err(cannot_start)?;
-        let url = http::widget_address(port, &project.to_string_lossy(), token.expose_secret());
-        output.show(&json!({ "ok": true, "url": url }), |_: &Value| {
-            format!(
-                "In OBS, add a Browser source of 800 by 300 with this address:\n\n  {url}\n\n\
-                 It stays the same from run to run. Keep it off the stream: it opens your transcripts."
-            )
-        })?;
+        let url = address(home, port, &self.project)?;
+        output.show(&json!({ "ok": true, "url": url }), |_: &Value| instructions(&url))?;
         let outcome = tokio::select! {
             () = signals.stop_asked() => Ok(ExitCode::SUCCESS),
             () = fatal.notified() => Err(gave_up()),

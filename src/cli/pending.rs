@@ -44,7 +44,8 @@ impl Args {
                 output.list((&client.get("/pending").await?, "pending"), describe, texts)?;
             }
             Action::Send { id } => {
-                let value = client.post(&format!("/pending/{id}/send"), &json!({ "confirm": true })).await?;
+                let (path, body) = (format!("/pending/{id}/send"), json!({ "confirm": true }));
+                let value = output.waiting("Sending", client.post(&path, &body)).await?;
                 if output.show(&value, describe_send)?.reply.state.waits_for_operator() {
                     return Ok(ExitCode::FAILURE);
                 }

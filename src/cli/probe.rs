@@ -24,7 +24,7 @@ pub fn app_settings(home: &Home) -> Result<AppSettings, Problem> {
 }
 
 pub async fn run(home: &Home, output: Output) -> Outcome {
-    let checks = app::probe(&app_settings(home)?).await;
+    let checks = output.waiting("Looking at the desktop app", app::probe(&app_settings(home)?)).await;
     let report = output.show(&json!(Report { ok: checks.iter().all(|check| check.ok), checks }), describe)?;
     Ok(if report.ok { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

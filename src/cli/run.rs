@@ -99,6 +99,7 @@ pub fn cannot_start(error: io::Error) -> Problem {
 pub fn start_logging(secrets: Secrets) {
     env_logger::Builder::from_env(env_logger::Env::new().filter_or("CODEX_BRIDGE_LOG", "warn,codex_bridge=info"))
         .format(move |out, record| {
+            super::service::log::trim();
             let text = reveal_hidden(&secrets.mask(&record.args().to_string())).replace('\n', " ");
             writeln!(out, "{:.3} {:<5} {text}", jiff::Timestamp::now(), record.level())
         })

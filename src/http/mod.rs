@@ -22,6 +22,7 @@ use actix::Addr;
 use actix_web::dev::Server;
 use actix_web::middleware::from_fn;
 use actix_web::{App, HttpServer, web};
+pub use error::body as problem_body;
 pub use health::Details;
 use secrecy::SecretString;
 

@@ -15,6 +15,7 @@ use crate::model::problem::Problem;
 const LOCK_TRIES: u32 = 20;
 const LOCK_RETRY: Duration = Duration::from_millis(10);
 const SHORTEST_TOKEN: usize = 16;
+const DEFAULT_ROOT: &str = "~/.codex-bridge";
 
 #[derive(Clone, Debug)]
 pub struct Home(PathBuf);
@@ -35,12 +36,16 @@ impl Home {
 
     pub fn from_env() -> Result<Self, Problem> {
         let chosen = std::env::var_os("CODEX_BRIDGE_HOME").filter(|path| !path.is_empty());
-        let root = expand_tilde(chosen.as_ref().map_or(Path::new("~/.codex-bridge"), Path::new));
+        let root = expand_tilde(chosen.as_ref().map_or(Path::new(DEFAULT_ROOT), Path::new));
         std::path::absolute(&root).map(Self::at).map_err(|error| Flaw::from(error).problem(&root))
     }
 
     pub fn root(&self) -> &Path {
         &self.0
+    }
+
+    pub fn is_default(&self) -> bool {
+        self.0 == Self::expand(DEFAULT_ROOT)
     }
 
     pub fn config(&self) -> PathBuf {

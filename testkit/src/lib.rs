@@ -17,6 +17,7 @@ pub mod process;
 pub mod python;
 pub mod sendblue;
 pub mod server;
+pub mod service_manager;
 pub mod slack;
 pub mod teams;
 pub mod telegram;

@@ -77,6 +77,11 @@ impl Terminal {
         self.tmux(&["capture-pane", "-p", "-J", "-S", "-"])
     }
 
+    /// What is in view now, with the escapes for its colours.
+    pub fn styled_screen(&self) -> String {
+        self.tmux(&["capture-pane", "-p", "-e"])
+    }
+
     pub fn press(&self, key: &str) {
         self.tmux(&["send-keys", key]);
     }

@@ -17,6 +17,7 @@ mod mcp;
 mod media;
 mod memory;
 mod notifications;
+mod operating;
 mod operator;
 mod review;
 mod sendblue;

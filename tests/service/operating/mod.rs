@@ -1,0 +1,4 @@
+//! Running for good: the background service, the terminal, backups and the API's description.
+
+mod background;
+mod terminal;
