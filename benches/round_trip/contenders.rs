@@ -64,6 +64,19 @@ impl Default for Bare {
     }
 }
 
+impl Bare {
+    /// Ends Codex, and returns how long a new one took to open the same thread.
+    pub fn resume(&mut self) -> Duration {
+        let thread = self.running.take().unwrap().1;
+        std::thread::sleep(crate::PAUSE);
+        let began = Instant::now();
+        let mut codex = BareCodex::start(&self.scratch.codex_home());
+        codex.call("thread/resume", &json!({ "threadId": thread, "excludeTurns": true }));
+        self.running = Some((codex, thread));
+        began.elapsed()
+    }
+}
+
 impl Contender for Bare {
     fn name(&self) -> &'static str {
         "Bare Codex"

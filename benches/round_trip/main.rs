@@ -3,6 +3,7 @@
 mod activity;
 mod contenders;
 mod context;
+mod control;
 mod desktop;
 mod hermes;
 mod mcp;
@@ -58,6 +59,7 @@ const SECTIONS: &[(&str, fn())] = &[
     ("short", || round_trips("Short message and answer", 40, |round| Exchange::new(round, 20, 20))),
     ("long", || round_trips("3,000 characters in, 20,000 out", 12, |round| Exchange::new(round, 3000, 20_000))),
     ("start", starts),
+    ("control", control::section),
     ("activity", activity::run),
     ("memory", context::routing),
     ("helpers", context::side_by_side),

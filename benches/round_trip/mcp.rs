@@ -1,7 +1,6 @@
 //! `codex-bridge mcp` beside Codex's own start and `codex exec`.
 
 use std::process::{Command, Stdio};
-use std::time::Instant;
 
 use serde_json::json;
 use testkit::bridge::Bridge;
@@ -10,8 +9,8 @@ use testkit::mcp::McpClient;
 use testkit::process::{descendants, resident_mib};
 
 use crate::contenders::scratch;
-use crate::report::{median, table};
-use crate::{PAUSE, STARTS, WARM_UP_ROUNDS, rounds};
+use crate::report::{compare, table, timed};
+use crate::{PAUSE, STARTS, rounds};
 
 pub fn section() {
     let (bare, ours) = (scratch(), scratch());
@@ -44,26 +43,6 @@ pub fn section() {
     }
     table("MCP: Codex's RSS", "MiB", memory.iter().map(|(name, mib)| (name.as_str(), *mib)));
     table("MCP: own RSS afterwards", "MiB", [("codex-bridge mcp", resident_mib(client.pid()))]);
-}
-
-/// Milliseconds, without the time that it takes to drop the result.
-fn timed<T>(work: impl FnOnce() -> T) -> f64 {
-    let began = Instant::now();
-    let _result = work();
-    began.elapsed().as_secs_f64() * 1000.0
-}
-
-type Timed<'a> = (&'a str, &'a mut dyn FnMut() -> f64);
-
-fn compare<'a>(title: &str, usual_rounds: usize, theirs: Timed<'a>, ours: Timed<'a>) {
-    let mut rows = [(theirs, Vec::new()), (ours, Vec::new())];
-    for _ in 0..WARM_UP_ROUNDS + rounds(usual_rounds) {
-        for ((_, run), times) in &mut rows {
-            std::thread::sleep(PAUSE);
-            times.push(run());
-        }
-    }
-    table(title, "ms", rows.map(|((name, _), mut times)| (name, median(times.split_off(WARM_UP_ROUNDS)))));
 }
 
 fn ask(scratch: &Bridge, client: &mut McpClient) {

@@ -1,3 +1,13 @@
+//! Timing side by side, and printing the result.
+
+use std::time::{Duration, Instant};
+
+use crate::{PAUSE, WARM_UP_ROUNDS, rounds};
+
+pub fn milliseconds(time: Duration) -> f64 {
+    time.as_secs_f64() * 1000.0
+}
+
 pub fn median(mut values: Vec<f64>) -> f64 {
     values.sort_by(f64::total_cmp);
     (values[(values.len() - 1) / 2] + values[values.len() / 2]) / 2.0
@@ -10,4 +20,24 @@ pub fn table<'a>(title: &str, unit: &str, rows: impl IntoIterator<Item = (&'a st
     for (name, value) in &rows {
         println!("| {name} | {value:.1} | {:.2} |", value / rows[0].1);
     }
+}
+
+/// Milliseconds, without the time that it takes to drop the result.
+pub fn timed<T>(work: impl FnOnce() -> T) -> f64 {
+    let began = Instant::now();
+    let _result = work();
+    milliseconds(began.elapsed())
+}
+
+type Timed<'a> = (&'a str, &'a mut dyn FnMut() -> f64);
+
+pub fn compare<'a>(title: &str, usual_rounds: usize, theirs: Timed<'a>, ours: Timed<'a>) {
+    let mut rows = [(theirs, Vec::new()), (ours, Vec::new())];
+    for _ in 0..WARM_UP_ROUNDS + rounds(usual_rounds) {
+        for ((_, run), times) in &mut rows {
+            std::thread::sleep(PAUSE);
+            times.push(run());
+        }
+    }
+    table(title, "ms", rows.map(|((name, _), mut times)| (name, median(times.split_off(WARM_UP_ROUNDS)))));
 }

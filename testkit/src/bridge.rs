@@ -48,6 +48,7 @@ impl Bridge {
         for folder in [bridge.codex_home(), bridge.root().join(".git")] {
             fs::create_dir(folder).unwrap();
         }
+        fs::write(bridge.root().join(".git/HEAD"), "ref: refs/heads/main\n").unwrap();
         bridge.configure_codex(|config| config);
         bridge.cli_ok(&["setup", "--yes"]);
         bridge.set("bridge.port", "0").set("codex.bin", codex::binary().to_str().unwrap());

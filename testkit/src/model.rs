@@ -102,7 +102,9 @@ impl Request {
 
     /// What a tool returned, if this request follows a tool call.
     pub fn tool_output(&self) -> Option<String> {
-        let last = self.input().last().filter(|item| item["call_id"].is_string())?;
+        // Codex adds a note of its own while a command runs in the background.
+        let last = self.input().iter().rfind(|item| item["role"] != "developer");
+        let last = last.filter(|item| item["call_id"].is_string())?;
         last.get("output").map(|output| output.as_str().map_or_else(|| output.to_string(), str::to_owned))
     }
 

@@ -63,7 +63,7 @@ impl Terminal {
     /// Codex's terminal UI, ready for a prompt.
     pub fn codex(bridge: &Bridge, arguments: &[&str]) -> Self {
         let terminal = Self::run(bridge, codex::binary(), arguments);
-        terminal.expect("gpt-");
+        terminal.expect("Ask Codex to do anything");
         terminal
     }
 

@@ -113,6 +113,38 @@ fn a_steer_joins_the_running_turn() {
 }
 
 #[test]
+fn a_steer_during_a_command_is_heard_when_the_command_returns() {
+    let (chat, bridge) = started("full");
+    bridge.model.script([Step::run("until [ -e go ]; do sleep 0.1; done")]);
+    chat.say("first");
+    bridge.model.request(1);
+    chat.say("/steer and this");
+    eventually("the steer", || chat.exchange("/debug", "turn").text.contains("Steered").then_some(()));
+    std::fs::write(bridge.workspace().join("go"), "").unwrap();
+    chat.expect("echo: and this");
+    assert_eq!(transcript(&chat).iter().filter(|text| text.contains("echo")).count(), 1);
+}
+
+#[test]
+fn a_steer_that_races_the_end_of_its_turn_is_heard_exactly_once() {
+    let (chat, bridge) = started("full");
+    for round in 0..12 {
+        let asked = bridge.model.requests().len();
+        bridge.model.script([Step::Echo.held()]);
+        chat.say("work");
+        bridge.model.request(asked + 1);
+        bridge.model.release();
+        std::thread::sleep(std::time::Duration::from_millis(round * 3));
+        chat.exchange(&format!("/steer late-{round}."), &format!("echo: late-{round}."));
+    }
+    transcript(&chat);
+    let last = bridge.model.requests().pop().unwrap();
+    let steers: Vec<_> = last.texts("user").into_iter().filter(|text| text.starts_with("late")).collect();
+    assert_eq!(steers, (0..12).map(|round| format!("late-{round}.")).collect::<Vec<_>>());
+    bridge.await_list("/transport-inbox/attention", 0);
+}
+
+#[test]
 fn stop_ends_the_command_and_a_steer_that_was_lost_runs_next() {
     let (chat, bridge) = started("full");
     bridge.model.script([Step::run("sleep 300")]);

@@ -29,7 +29,8 @@ fn bridge_beside_a_desk() -> (Telegram, Bridge) {
     let (chat, mut bridge) = bound("full");
     bridge.model = Model::improvising(by_prompt);
     let trust = format!("[projects.{:?}]\ntrust_level = 'trusted'\n[tui]\nshow_tooltips = false\n", bridge.root());
-    bridge.configure_codex(|config| config + &trust);
+    let offer_declined = "[notice.model_migrations]\n'gpt-5.5' = 'gpt-6-sol'\n";
+    bridge.configure_codex(|config| config + &trust + offer_declined);
     bridge.set("codex.park_after", "1s").start();
     (chat, bridge)
 }
