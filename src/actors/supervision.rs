@@ -6,10 +6,10 @@ use std::any::Any;
 use std::panic::AssertUnwindSafe;
 use std::time::Duration;
 
-use actix::{Context, MailboxError, Message, Supervised};
+use actix::{Addr, AsyncContext, Context, Handler, MailboxError, Message, Supervised};
 use futures_util::FutureExt;
 
-use super::health::Health;
+use super::health::{Health, Monitored};
 use crate::model::backoff;
 use crate::model::problem::Problem;
 
@@ -37,6 +37,28 @@ macro_rules! supervised {
     };
 }
 pub(crate) use supervised;
+
+/// An actor's address and health, which its peers can hold before it exists.
+pub struct Seat<A: Supervised<Context = Context<A>>> {
+    context: Context<A>,
+    pub address: Addr<A>,
+    pub health: Health,
+}
+
+impl<A: Supervised<Context = Context<A>> + Handler<Ping>> Seat<A> {
+    pub fn new(health: Health) -> Self {
+        let context = Context::new();
+        Self { address: context.address(), context, health }
+    }
+
+    pub fn monitored(&self) -> Monitored {
+        Monitored { health: self.health.clone(), mailbox: self.address.clone().recipient() }
+    }
+
+    pub fn fill(self, actor: impl FnOnce(Health) -> A) {
+        supervise(self.context, actor(self.health.clone()), self.health);
+    }
+}
 
 pub fn supervise<A: Supervised<Context = Context<A>>>(context: Context<A>, actor: A, health: Health) {
     let mut running = context.into_future(actor);

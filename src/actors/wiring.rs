@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use actix::{Addr, AsyncContext, Context, Recipient};
+use actix::{Addr, Recipient};
 use tokio::sync::{Notify, watch};
 
 use super::Drain;
@@ -20,7 +20,7 @@ use super::outbox::{Outbox, OutboxParts};
 use super::review::Review;
 use super::session::{Roster, SessionParts, Sessions, Survey};
 use super::store::{self, Store};
-use super::supervision::supervise;
+use super::supervision::Seat;
 use super::transports::bluebubbles::BlueBubbles;
 use super::transports::local::Local;
 use super::transports::{self, Surroundings, TransportLink, Transports};
@@ -64,10 +64,10 @@ impl Service {
         let mode = settings.bridge.mode;
 
         let helpers_actor = Helpers::new(helpers::configured(home, &settings.context)?, secrets, health);
-        let helpers_context = Context::<Helpers>::new();
-        let (helpers, helpers_health) = (helpers_context.address(), helpers_actor.all_health());
-        let gather = (!helpers_actor.is_empty()).then(|| helpers.clone().recipient());
-        supervise(helpers_context, helpers_actor, helpers_health[0].clone());
+        let (helpers_health, has_helpers) = (helpers_actor.all_health(), !helpers_actor.is_empty());
+        let helpers_seat = Seat::new(helpers_health[0].clone());
+        let helpers = helpers_seat.address.clone();
+        helpers_seat.fill(|_| helpers_actor);
 
         let store_health = health("store");
         let store = Store::start(store::open(&home.database())?, mode, secrets.clone(), store_health.clone());
@@ -75,12 +75,12 @@ impl Service {
         store.transact(move |db| db.begin_run(uses_app)).await?;
 
         // All addresses come first, because the actors form a ring.
-        let (inbox_context, session_context) = (Context::<Inbox>::new(), Context::<Sessions>::new());
-        let (review_context, outbox_context) = (Context::<Review>::new(), Context::<Outbox>::new());
-        let media_context = Context::<Media>::new();
-        let media = media_context.address();
-        let (inbox, session) = (inbox_context.address(), session_context.address());
-        let (review, outbox) = (review_context.address(), outbox_context.address());
+        let (inbox_seat, session_seat) = (Seat::<Inbox>::new(health("inbox")), Seat::<Sessions>::new(health(SESSIONS)));
+        let (review_seat, outbox_seat) = (Seat::<Review>::new(health("review")), Seat::<Outbox>::new(health("outbox")));
+        let media_seat = Seat::<Media>::new(health("media"));
+        let (inbox, session, media) =
+            (inbox_seat.address.clone(), session_seat.address.clone(), media_seat.address.clone());
+        let (review, outbox) = (review_seat.address.clone(), outbox_seat.address.clone());
 
         let folders = Folders::new(home);
         let surroundings = Surroundings {
@@ -107,29 +107,24 @@ impl Service {
             health("notifications"),
         )?;
         monitored.extend(notifications.iter().map(|link| link.monitored.clone()));
-        monitored.extend([
-            Monitored { health: health("inbox"), mailbox: inbox.clone().recipient() },
-            Monitored { health: health("media"), mailbox: media.clone().recipient() },
-            Monitored { health: health(SESSIONS), mailbox: session.clone().recipient() },
-            Monitored { health: health("review"), mailbox: review.clone().recipient() },
-            Monitored { health: health("outbox"), mailbox: outbox.clone().recipient() },
-            Monitored { health: store_health, mailbox: store.address().recipient() },
-        ]);
-        let all_health: Vec<Health> = monitored.iter().map(|actor| actor.health.clone()).collect();
-        let [.., inbox_health, media_health, session_health, review_health, outbox_health, _] = &all_health[..] else {
-            unreachable!("six were just added")
-        };
-
         let activity_health = health("activity");
         let activity = Activity::launch(secrets, Some(store.clone()), activity_health.clone());
-        monitored.push(Monitored { health: activity_health, mailbox: activity.clone().recipient() });
+        monitored.extend([
+            inbox_seat.monitored(),
+            media_seat.monitored(),
+            session_seat.monitored(),
+            review_seat.monitored(),
+            outbox_seat.monitored(),
+            Monitored { health: store_health, mailbox: store.address().recipient() },
+            Monitored { health: activity_health, mailbox: activity.clone().recipient() },
+        ]);
 
         let session_parts = SessionParts {
             backend: codex::backend(home, &settings.codex, secrets),
             store: store.clone(),
             review: review.clone().recipient(),
             gestures: review.clone().recipient(),
-            helpers: gather,
+            helpers: has_helpers.then(|| helpers.recipient()),
             authority_folder: home.authority(),
             identifiers_in_prompt: settings.bridge.identifiers_in_prompt,
             settings: settings.codex.clone(),
@@ -137,14 +132,8 @@ impl Service {
         };
         let (roster, restart) = (Roster::default(), Arc::new(Notify::new()));
         let board = Board { fixed: monitored, sessions: roster.clone() };
-        let sessions = Sessions {
-            parts: Rc::new(session_parts),
-            roster,
-            health: session_health.clone(),
-            restart: restart.clone(),
-            draining: false,
-        };
-        supervise(session_context, sessions, session_health.clone());
+        let parts = Rc::new(session_parts);
+        session_seat.fill(|health| Sessions { parts, roster, health, restart: restart.clone(), draining: false });
 
         let controls = Controls {
             home: home.clone(),
@@ -152,15 +141,14 @@ impl Service {
             max_age: settings.bridge.max_age,
             board: board.clone(),
         };
-        let inbox_actor = Inbox {
+        inbox_seat.fill(|health| Inbox {
             store: store.clone(),
             peers: vec![session.clone().recipient(), media.clone().recipient(), review.clone().recipient()],
             controls: Arc::new(controls),
             audit: settings.audit,
-            health: inbox_health.clone(),
+            health,
             draining: false,
-        };
-        supervise(inbox_context, inbox_actor, inbox_health.clone());
+        });
 
         let media_parts = MediaParts {
             store: store.clone(),
@@ -171,28 +159,28 @@ impl Service {
             retention: settings.media.retention,
             transcriber: settings.transcription.as_ref().map(Transcriber::new).transpose()?,
             previewer: settings.media.link_previews.then(Previewer::new).transpose()?,
-            health: media_health.clone(),
+            health: media_seat.health.clone(),
             woken: Notify::new(),
         };
-        supervise(media_context, Media(Rc::new(media_parts)), media_health.clone());
+        media_seat.fill(|_| Media(Rc::new(media_parts)));
 
-        let review_actor = Review {
+        review_seat.fill(|health| Review {
             store: store.clone(),
             mode,
             outbox: outbox.clone().recipient(),
             gestures: outbox.clone().recipient(),
-            health: review_health.clone(),
-        };
-        supervise(review_context, review_actor, review_health.clone());
+            health,
+        });
 
-        let outbox_parts = OutboxParts {
-            store,
-            transports: transports.clone(),
-            folders,
-            media: media.clone().recipient(),
-            health: outbox_health.clone(),
-        };
-        supervise(outbox_context, Outbox::new(outbox_parts), outbox_health.clone());
+        outbox_seat.fill(|health| {
+            Outbox::new(OutboxParts {
+                store,
+                transports: transports.clone(),
+                folders,
+                media: media.clone().recipient(),
+                health,
+            })
+        });
 
         // The first health report has to include the shared session.
         session.send(Survey).await?;

@@ -63,7 +63,8 @@ impl Terminal {
     /// Codex's terminal UI, ready for a prompt.
     pub fn codex(bridge: &Bridge, arguments: &[&str]) -> Self {
         let terminal = Self::run(bridge, codex::binary(), arguments);
-        terminal.expect("Ask Codex to do anything");
+        // The composer shows earlier, before there is a thread to take its text.
+        terminal.expect("GPT-5.5");
         terminal
     }
 

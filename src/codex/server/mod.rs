@@ -7,6 +7,7 @@ pub mod pool;
 mod process;
 mod questions;
 mod requests;
+mod status;
 mod thread;
 mod traffic;
 mod wire;
@@ -23,6 +24,7 @@ use serde_json::{Value, json};
 use self::client::Client;
 use self::policy::{OwnerConfig, Policy};
 use self::process::Launch;
+use self::status::Status;
 use self::thread::ServerThread;
 use self::wire::{Page, Turn};
 use super::app::feed;
@@ -86,9 +88,8 @@ impl ServerBackend {
     async fn start_child(&self, session: &SessionRecord) -> Result<(Client, OwnerConfig), Problem> {
         let launch = Launch { cwd: self.cwd(session), ..self.launch.clone() };
         let client = Client::start(&launch).await?;
-        let (config, signed_in) = tokio::join!(OwnerConfig::read(&client, &launch.cwd), require_sign_in(&client));
-        let config = config?;
-        signed_in.map(|()| (client, config))
+        let Status { sign_in, config, .. } = Status::read(&client, &launch.cwd).await?;
+        sign_in.map(|_| (client, config))
     }
 
     async fn open_own(&self, session: &SessionRecord) -> Result<Opening, Problem> {
@@ -196,15 +197,4 @@ async fn resume_as_it_was(client: &Client, thread: &ThreadId, config: Value) -> 
         Err(Failure::Refused(refusal)) if explain::means_thread_is_gone(&refusal) => Err(mirror::thread_gone()),
         resumed => Ok(Some(resumed?)),
     }
-}
-
-async fn require_sign_in(client: &Client) -> Result<(), Problem> {
-    #[derive(Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Read {
-        account: Option<IgnoredAny>,
-        requires_openai_auth: bool,
-    }
-    let read: Read = client.call("account/read", json!({})).await?;
-    if read.account.is_none() && read.requires_openai_auth { Err(explain::signed_out()) } else { Ok(()) }
 }

@@ -20,9 +20,9 @@ use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
 use self::connection::Connection;
-pub use self::opening::Status;
 use super::explain;
 pub use super::process::Launch;
+pub use super::status::Status;
 use crate::model::ids::ThreadId;
 use crate::model::problem::Problem;
 use crate::model::turn::Sandbox;

@@ -9,8 +9,8 @@ use super::connection::tell;
 use super::sealed;
 use crate::codex::Failure;
 use crate::codex::server::client::Client;
-use crate::codex::server::explain;
 use crate::codex::server::policy::OwnerConfig;
+use crate::codex::server::status::Status;
 use crate::model::ids::ThreadId;
 use crate::model::problem::Problem;
 use crate::model::turn::Sandbox;
@@ -18,13 +18,6 @@ use crate::model::turn::Sandbox;
 /// Marks the threads of jobs. No other thread may be resumed: the owner may later go on in it with
 /// wider rights, and trust what it holds.
 const SOURCE: &str = "codex-bridge-job";
-
-pub struct Status {
-    pub version: String,
-    /// How Codex is signed in, or `None` if its provider needs no sign-in.
-    pub sign_in: Result<Option<String>, Problem>,
-    config: OwnerConfig,
-}
 
 pub struct Opened {
     pub thread: ThreadId,
@@ -52,23 +45,6 @@ pub struct Stored {
     pub parent_thread_id: Option<ThreadId>,
     thread_source: Option<String>,
     cwd: PathBuf,
-}
-
-impl Status {
-    pub(super) async fn read(client: &Client, cwd: &Path) -> Result<Self, Problem> {
-        let (config, account) =
-            tokio::join!(OwnerConfig::read(client, cwd), client.call::<Value>("account/read", json!({})));
-        let (config, account) = (config?, account?);
-        let sign_in = match account["account"]["type"].as_str() {
-            None if account["requiresOpenaiAuth"] == true => Err(explain::signed_out()),
-            kind => Ok(kind.map(str::to_owned)),
-        };
-        Ok(Self { version: client.version.clone(), sign_in, config })
-    }
-
-    pub fn model(&self) -> Option<String> {
-        self.config.get("model").as_str().map(str::to_owned)
-    }
 }
 
 impl Stored {
