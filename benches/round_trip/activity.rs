@@ -5,7 +5,6 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 use testkit::activity::{Overlay, Recorded, View, answer_line, captured, item_line};
 use testkit::page::Page;
-use testkit::process::resident_mib;
 
 use crate::contenders::scratch;
 use crate::report::{median, table};
@@ -51,9 +50,15 @@ fn append_to_event() {
     println!("| Reads in 3 s with no viewer | {} | 0 |", read_calls(overlay.child.id()) - before);
 }
 
-fn read_calls(pid: u32) -> u64 {
-    let counters = std::fs::read_to_string(format!("/proc/{pid}/io")).unwrap();
-    counters.lines().find_map(|line| line.strip_prefix("syscr: ")).unwrap().parse().unwrap()
+/// A number that the kernel keeps about a process.
+fn counter(pid: u32, file: &str, name: &str) -> u32 {
+    let counters = std::fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap();
+    let line = counters.lines().find_map(|line| line.strip_prefix(name)).unwrap();
+    line.split_whitespace().next().unwrap().parse().unwrap()
+}
+
+fn read_calls(pid: u32) -> u32 {
+    counter(pid, "io", "syscr:")
 }
 
 /// Repeats the captured session, with twelve commands of 3 KB each that Codex logs twice.
@@ -84,8 +89,8 @@ fn long_history() {
     let entries = snapshot["entries"].as_array().unwrap();
     let parts = entries.iter().flat_map(|entry| entry["sections"].as_array().into_iter().flatten().chain([entry]));
     let shown = parts.map(|part| part["text"].as_str().unwrap().len()).sum::<usize>() as f64 / f64::from(1 << 20);
-    let memory = resident_mib(overlay.child.id());
-    println!("| RSS with its {shown:.0} MiB of text | {memory:.0} MiB | {:.0} MiB |", 2.0 * shown + 20.0);
+    let memory = f64::from(counter(overlay.child.id(), "status", "VmHWM:")) / 1024.0;
+    println!("| Peak RSS with its {shown:.0} MiB of text | {memory:.0} MiB | {:.0} MiB |", 2.0 * shown + 20.0);
 }
 
 fn long_page() {
@@ -95,6 +100,7 @@ fn long_page() {
     let overlay = Overlay::start(&bridge, PROJECT, 0);
     let mut page = Page::open(&overlay.view.url("/widget"), (800, 300));
     page.expect("The end");
+    let entries = overlay.view.snapshot()["entries"].as_array().unwrap().len();
     let frames = page.eval(
         "(async (view, times = []) => {
             for (let last = await new Promise(requestAnimationFrame); times.length < 300; ) {
@@ -107,7 +113,7 @@ fn long_page() {
         })($('.view'))",
     );
     let frames = serde_json::from_value(frames).unwrap();
-    println!("| A frame while scrolling 20,000 entries, p95 | {:.0} ms | 17 ms |", p95(frames));
+    println!("| A frame while scrolling {entries} entries, p95 | {:.0} ms | 17 ms |", p95(frames));
 }
 
 fn viewers_beside_a_chat() {
@@ -131,5 +137,9 @@ fn viewers_beside_a_chat() {
         }
     }
     let medians = sides.map(|(_, _, times)| median(times));
-    table("A chat round trip while the session is watched", "ms", ["No viewer", "32 viewers"].into_iter().zip(medians));
+    table(
+        "A chat round trip while the session is watched (target: 1.10)",
+        "ms",
+        ["No viewer", "32 viewers"].into_iter().zip(medians),
+    );
 }

@@ -16,6 +16,7 @@ use super::operator::{ok, reply_id};
 use super::{events, pages};
 use crate::actors::Addresses;
 use crate::actors::activity::ListProjects;
+use crate::actors::inbox::IsPaused;
 use crate::actors::review::Find;
 use crate::model::problem::Problem;
 use crate::model::reply::Capabilities;
@@ -36,7 +37,8 @@ pub fn routes(routes: &mut web::ServiceConfig) {
     routes
         .service(web::resource("/console/link").post(link))
         .service(web::resource("/console/projects").get(projects))
-        .service(web::resource("/events").get(changes))
+        .service(web::resource("/console/changes").get(changes))
+        .service(web::resource("/pause").get(pause))
         .service(web::resource("/pending/{id}/preview").get(preview));
 }
 
@@ -66,6 +68,10 @@ async fn sign_in(perimeter: Data<Perimeter>, payload: Payload) -> Outcome {
 async fn projects(service: Data<Addresses>, perimeter: Data<Perimeter>) -> Outcome {
     let projects = service.activity.send(ListProjects { first: service.workspace.clone() }).await??;
     Ok(ok(json!({ "projects": projects, "view_token": perimeter.view_token.expose_secret() })))
+}
+
+async fn pause(service: Data<Addresses>) -> Outcome {
+    Ok(ok(json!({ "paused": service.inbox.send(IsPaused).await?? })))
 }
 
 /// An event at once, and another whenever something stored has changed.

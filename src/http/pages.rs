@@ -27,6 +27,7 @@ const ASSETS: &[(&str, &str)] = assets![
     "api.js",
     "parts.js",
     "approval.js",
+    "question.js",
     "chat.js",
     "composer.js",
     "queues.js",

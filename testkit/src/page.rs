@@ -145,7 +145,7 @@ impl Page {
     }
 
     pub fn press(&mut self, key: &str) {
-        let codes = [("Tab", 9), ("Enter", 13), ("End", 35), ("Home", 36)];
+        let codes = [("Tab", 9), ("Enter", 13), ("End", 35), ("Home", 36), ("ArrowDown", 40)];
         let (_, code) = codes.iter().find(|(name, _)| *name == key).expect("a listed key");
         for kind in ["keyDown", "keyUp"] {
             let text = if key == "Enter" && kind == "keyDown" { "\r" } else { "" };
@@ -154,6 +154,15 @@ impl Page {
                 json!({ "type": kind, "key": key, "windowsVirtualKeyCode": code, "text": text }),
             );
         }
+    }
+
+    /// Presses Tab until `condition` holds of `it`, the focused element.
+    #[track_caller]
+    pub fn tab_to(&mut self, condition: &str) {
+        crate::eventually(condition, || {
+            self.press("Tab");
+            (self.eval(&format!("((it) => {condition})(document.activeElement)")) == true).then_some(())
+        });
     }
 
     /// As if chosen in the page's file dialog.

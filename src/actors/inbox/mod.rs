@@ -66,6 +66,7 @@ pub struct Answer {
     pub approvals: Vec<Approval>,
 }
 
+pub struct IsPaused;
 pub struct ListAttention;
 pub struct Retry(pub MessageKey);
 pub struct Dismiss(pub MessageKey);
@@ -76,6 +77,7 @@ answers_with! {
     Admit => (),
     Ask => MessageKey,
     AwaitAnswer => Answer,
+    IsPaused => bool,
     ListAttention => Vec<MessageRecord>,
     Retry => MessageRecord,
     Dismiss => MessageRecord,
@@ -240,6 +242,14 @@ impl Handler<AwaitAnswer> for Inbox {
                 store.watch(patience, move |db| read_answer(db, &key), |answer| answer.as_ref().is_none_or(&has_news));
             answer.await?.ok_or_else(no_such_message)
         })
+    }
+}
+
+impl Handler<IsPaused> for Inbox {
+    type Result = Response<bool>;
+
+    fn handle(&mut self, _: IsPaused, _: &mut Self::Context) -> Self::Result {
+        self.read(|db| db.is_paused())
     }
 }
 

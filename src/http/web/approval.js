@@ -3,11 +3,14 @@
 import { post } from "./api.js";
 import { h } from "./dom.js";
 import { diffLines } from "./markup.js";
-import { actions, cardHeader } from "./parts.js";
+import { actions, cardHeader, revealed } from "./parts.js";
+import { drawAnswers, questionForm } from "./question.js";
 
 /**
  * @typedef {{
  *   code: string, state: string, kind: string, subject: string, cwd: string | null, reason: string | null,
+ *   can_last: boolean, fields: import("./question.js").Field[],
+ *   verdict: {decided?: string, answered?: Record<string, unknown>} | null,
  *   conversation: import("./parts.js").Conversation, created_at: string,
  * }} Approval
  */
@@ -18,26 +21,48 @@ const TITLES = {
   patch: "Change files",
   permissions: "Get more access",
   mcp_tool: "Call a tool",
+  question: "Codex has a question",
 };
 
-/** With an invisible character, one command could look like another. @param {string} text */
-function revealed(text) {
-  return text.replace(/(?![\n\t])[\p{Cc}\p{Cf}]/gu, (hidden) => `\\u{${hidden.codePointAt(0)?.toString(16)}}`);
+/** @param {Approval} approval */
+function drawSubject({ kind, subject, fields }) {
+  const text = revealed(subject);
+  if (kind === "patch") return h("pre", "diff", diffLines(text));
+  if (kind !== "question") return h("pre", {}, text);
+  // Codex's own questions have no introduction, only their labels in a row.
+  return subject !== fields.map(({ label }) => label).join(" ") && h("p", {}, text);
+}
+
+/** @param {Approval} approval */
+function outcome({ state, verdict, fields }) {
+  if (verdict?.decided === "approve_for_session") return "approved for this session";
+  return state === "denied" && fields.length > 0 ? "skipped" : state;
+}
+
+/** @param {Approval} approval */
+function drawChoices({ code, can_last, fields }) {
+  /** @param {string} verb @param {object} [body] */
+  const respond = (verb, body) => post(`/approvals/${code}/${verb}`, body);
+  if (fields.length > 0) return questionForm(fields, (text) => respond("answer", { text }), () => respond("deny"));
+  return actions(
+    ["Approve", () => respond("approve"), "primary"],
+    can_last && ["Allow for this session", () => respond("approve-for-session")],
+    ["Deny", () => respond("deny")],
+  );
 }
 
 /** @param {Approval} approval */
 export function drawApproval(approval) {
-  const { code, state, kind, cwd, reason } = approval;
-  const subject = revealed(approval.subject);
-  const tag = state !== "waiting" && h("span", `tag ${state}`, state);
+  const { state, kind, cwd, reason, fields, verdict } = approval;
+  const isWaiting = state === "waiting";
+  const tag = !isWaiting && h("span", `tag ${state}`, outcome(approval));
   return h(
     "article",
     `card request ${state}`,
     cardHeader(TITLES[kind] ?? "A request", approval.conversation, approval.created_at, tag),
     reason && h("p", {}, revealed(reason)),
-    kind === "patch" ? h("pre", "diff", diffLines(subject)) : h("pre", {}, subject),
+    drawSubject(approval),
     cwd && h("p", "aside", `In ${revealed(cwd)}`),
-    state === "waiting" &&
-      actions(["Approve", () => post(`/approvals/${code}/approve`), "primary"], ["Deny", () => post(`/approvals/${code}/deny`)]),
+    isWaiting ? drawChoices(approval) : fields.length > 0 && drawAnswers(fields, verdict?.answered ?? {}),
   );
 }

@@ -45,9 +45,10 @@ export function chatView() {
     actions(["See the commands", () => writing.command("/help")], ["Check the status", () => writing.command("/status")]),
   );
   const show = liveList(lines, drawLine, welcome);
-  let isNew = true;
   return {
     element: h("div", "chat", history, writing.element),
+    // On a phone, the keyboard would cover the chat.
+    entrance: matchMedia("(pointer: coarse)").matches ? history : writing.box,
     async update({ approvals }) {
       /** @type {{chat: Line[]}} */
       const { chat } = await get("/chat");
@@ -57,8 +58,6 @@ export function chatView() {
       const words = isAsked ? "Codex is waiting for you" : isWorking ? "Codex is working" : "";
       if (doing.textContent !== words) fill(doing, words);
       writing.stop.hidden = !isWorking;
-      if (isNew) writing.box.focus();
-      isNew = false;
     },
   };
 }

@@ -1,11 +1,11 @@
 // The console's frame: signing in, moving between views, and keeping them up to date.
 
-import { UNREACHABLE, credentials, get, hasPass, signIn, signOut } from "./api.js";
+import { UNREACHABLE, credentials, get, hasPass, post, signIn, signOut } from "./api.js";
 import { auditView } from "./audit.js";
 import { chatView } from "./chat.js";
 import { age, fill, h } from "./dom.js";
 import { flowView } from "./flow.js";
-import { alarm, vacancy } from "./parts.js";
+import { actions, alarm, vacancy } from "./parts.js";
 import { approvalsView, attentionView, reviewView } from "./queues.js";
 import { listen } from "./stream.js";
 import { watchView } from "./watch.js";
@@ -14,7 +14,7 @@ import { watchView } from "./watch.js";
 
 /** Health can change without anything being stored. */
 const HEALTH_MS = 2000;
-const QUEUES = ["/pending", "/approvals", "/transport-inbox/attention"];
+const STORED = ["/pending", "/approvals", "/transport-inbox/attention", "/pause"];
 const SIGN_IN = "#sign-in=";
 
 /** @type {{name: string, about: string, make: () => import("./parts.js").View, count?: (it: Overview) => number}[]} */
@@ -42,14 +42,25 @@ function showConsole() {
     return { ...place, view: place.make(), badge, link: h("a", { href: `#${place.name.toLowerCase()}` }, place.name, badge) };
   });
   const [heading, banner, summary] = [h("header"), h("div", "banner"), h("p", "summary")];
-  const main = h("main", { tabIndex: -1 }, heading, banner, h("div"));
-  const leave = h("button", { className: "quiet", onclick: signOut }, "Sign out");
-  fill(document.body, h("div", "shell", h("aside", {}, logo(), h("nav", {}, ...places.map(({ link }) => link)), summary, leave), main));
+  const pause = actions(["Pause", () => post("/chat", { text: "/pause" }), "quiet"]);
+  const resume = actions(["Resume", () => post("/chat", { text: "/resume" })]);
+  const held = h("div", { className: "held", role: "status", hidden: true }, h("p", {}, "Paused. No turn runs, and what arrives is kept."), resume);
+  const main = h("main", {}, heading, banner, held, h("div"));
+  const controls = h("div", "controls", pause, h("button", { className: "quiet", onclick: signOut }, "Sign out"));
+  fill(document.body, h("div", "shell", h("aside", {}, logo(), h("nav", {}, ...places.map(({ link }) => link)), summary, controls), main));
 
   let here = places[0];
-  let [isRefreshing, isStale, isSignedIn] = [false, false, true];
+  let [isRefreshing, isStale, hasNews, isSignedIn] = [false, false, true, true];
+  /** @type {object[]} */
+  let stored = [];
   let stopListening = () => {};
-  const ticker = setInterval(refresh, HEALTH_MS);
+  const ticker = setInterval(() => refresh(document.hidden), HEALTH_MS);
+
+  /** @param {string} state @param {string} [mode] */
+  function summarize(state, mode) {
+    summary.dataset.state = state;
+    fill(summary, state, mode && h("span", {}, ` · ${mode} mode`));
+  }
 
   /** @param {Overview} overview */
   function drawFrame(overview) {
@@ -58,25 +69,29 @@ function showConsole() {
     const waiting = counts.reduce((sum, count) => sum + count);
     document.title = `${waiting > 0 ? `(${waiting}) ` : ""}codex-bridge`;
     const isHealthy = overview.actors.every(({ healthy }) => healthy);
-    summary.dataset.healthy = String(isHealthy);
-    fill(summary, `${isHealthy ? "Healthy" : "Not ready"} · ${overview.mode} mode`);
+    summarize(overview.paused ? "Paused" : isHealthy ? "Healthy" : "Not ready", overview.mode);
+    [held.hidden, pause.hidden] = [!overview.paused, overview.paused];
     for (const time of main.querySelectorAll("time")) if (time.dateTime) fill(time, age(time.dateTime));
   }
 
-  /** One at a time, and once more if anything changed meanwhile. */
-  async function refresh() {
+  /** One at a time, and once more if anything changed meanwhile. @param {boolean} isStoreChanged */
+  async function refresh(isStoreChanged) {
     isStale = true;
+    hasNews ||= isStoreChanged;
     if (isRefreshing) return;
     for (isRefreshing = true; isStale && isSignedIn; ) {
-      isStale = false;
+      const readsStore = hasNews;
+      isStale = hasNews = false;
       try {
         // Health comes first, or it would show the store busy with these very reads.
         const health = await get("/health/details");
-        const overview = Object.assign(health, ...(await Promise.all(QUEUES.map(get))));
+        if (readsStore) stored = await Promise.all(STORED.map(get));
+        const overview = Object.assign(health, ...stored);
         drawFrame(overview);
-        if (!document.hidden) await here.view.update?.(overview);
+        if (!document.hidden && (readsStore || here.view.followsHealth)) await here.view.update(overview);
         fill(banner);
       } catch (problem) {
+        hasNews = true;
         failed(/** @type {import("./stream.js").Problem} */ (problem));
       }
     }
@@ -91,10 +106,7 @@ function showConsole() {
       arrive();
       return showSignIn({ message: "This browser's sign-in has ended." });
     }
-    if (problem === UNREACHABLE) {
-      summary.dataset.healthy = "false";
-      fill(summary, "Offline");
-    }
+    if (problem === UNREACHABLE) summarize("Offline");
     const notice = alarm(problem);
     if (banner.textContent !== notice.textContent) fill(banner, notice);
   }
@@ -107,8 +119,13 @@ function showConsole() {
     here = places.find(({ link }) => link.hash === location.hash) ?? places[0];
     for (const { link } of places) link.ariaCurrent = link === here.link ? "page" : null;
     fill(heading, h("h1", {}, here.name), h("p", {}, here.about));
-    if (main.lastChild !== here.view.element) main.lastChild?.replaceWith(here.view.element);
-    stopListening = listen("/events", credentials(), refresh, refresh);
+    const { element, entrance = element } = here.view;
+    if (main.lastChild !== element) {
+      main.lastChild?.replaceWith(element);
+      entrance.focus();
+    }
+    const onNews = () => refresh(true);
+    stopListening = listen("/console/changes", credentials(), onNews, onNews);
   }
 
   addEventListener("hashchange", arrive);

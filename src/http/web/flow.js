@@ -1,7 +1,7 @@
 // The actors, in the order in which a message passes them.
 
 import { duration, fill, h } from "./dom.js";
-import { liveList, worded } from "./parts.js";
+import { liveList, page, worded } from "./parts.js";
 
 /**
  * @typedef {{
@@ -10,14 +10,22 @@ import { liveList, worded } from "./parts.js";
  * }} Actor
  */
 
-/** Each stage's title and actors. The others that are listed before the inbox are the transports. */
+/** Each stage's title, job and actors. Those that are listed before any of these are the transports. */
 const STAGES = /** @type {const} */ ([
-  ["Receive", []],
-  ["Admit", ["inbox", "media"]],
-  ["Run", ["sessions", "session", "helpers", "helper"]],
-  ["Review", ["review"]],
-  ["Deliver", ["outbox"]],
+  ["Receive", "From your chats", []],
+  ["Admit", "Safe on disk", ["inbox"]],
+  ["Prepare", "Files and context", ["media", "helpers", "helper"]],
+  ["Run", "Turns in Codex", ["sessions", "session"]],
+  ["Review", "Your go-ahead", ["review"]],
+  ["Deliver", "Back to the chat", ["outbox"]],
 ]);
+/** Each belongs to the actor above it. */
+const FOLLOWERS = ["helper", "session"];
+
+/** `session:2` is a `session`. @param {string} name */
+const family = (name) => name.split(":")[0];
+/** @param {string} name */
+const stageNamed = (name) => STAGES.findIndex(([, , names]) => names.some((it) => it === family(name)));
 
 /** @param {Actor} actor */
 function drawActor({ name, state, queue_depth, latency_ms, restarts }) {
@@ -25,7 +33,7 @@ function drawActor({ name, state, queue_depth, latency_ms, restarts }) {
   const figure = (label, value) => h("div", {}, h("dt", {}, label), h("dd", {}, value));
   return h(
     "li",
-    { className: `actor ${state}`, "data-name": name },
+    `actor ${state} ${FOLLOWERS.includes(family(name)) ? "follower" : ""}`,
     h("header", {}, h("h3", {}, name), h("span", "state", state)),
     h(
       "dl",
@@ -43,17 +51,23 @@ export function flowView() {
   const showProblems = liveList(problems, (/** @type {string} */ text) => h("p", "alarm", ...worded(text)));
   const note = "Latency is the median of an actor's last 15 tasks; for a session, a task is a whole turn. Replies leave through the transport that the message came in on.";
   return {
-    element: h("div", "page flow", problems, stages, h("h2", {}, "Alongside"), beside, h("p", "aside", note)),
-    update({ actors }) {
-      const inbox = actors.findIndex(({ name }) => name === "inbox");
-      /** @param {Actor} actor @param {number} index */
-      function stageOf({ name }, index) {
-        const stage = STAGES.findIndex(([, names]) => names.some((it) => it === name.split(":")[0]));
-        return stage < 0 && index < inbox ? 0 : stage;
-      }
+    element: page("flow", problems, stages, h("h2", {}, "Alongside"), beside, h("p", "aside", note)),
+    followsHealth: true,
+    update({ actors, mode, paused }) {
+      const transports = actors.findIndex(({ name }) => stageNamed(name) >= 0);
       /** @param {number} stage */
-      const members = (stage) => actors.filter((actor, index) => stageOf(actor, index) === stage).map(drawActor);
-      fill(stages, ...STAGES.map(([title], stage) => h("li", {}, h("h2", {}, title), h("ul", {}, ...members(stage)))));
+      function members(stage) {
+        const found = actors.filter(({ name }, index) => (index < transports ? 0 : stageNamed(name)) === stage);
+        /** @type {readonly string[]} */
+        const order = STAGES[stage]?.[2] ?? [];
+        return found.sort((a, b) => order.indexOf(family(a.name)) - order.indexOf(family(b.name))).map(drawActor);
+      }
+      /** @param {string} title @param {string} job */
+      function caption(title, job) {
+        if (title === "Run" && paused) return h("p", "aside held", "Paused");
+        return h("p", "aside", title === "Review" && mode === "full" ? "Open in full mode" : job);
+      }
+      fill(stages, ...STAGES.map(([title, job], stage) => h("li", {}, h("h2", {}, title), caption(title, job), h("ul", {}, ...members(stage)))));
       fill(beside, ...members(-1));
       showProblems(actors.filter(({ fix }) => fix).map(({ name, last_error, fix }) => `${name}: ${last_error} ${fix}`));
     },

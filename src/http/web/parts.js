@@ -8,9 +8,12 @@ import { age, fill, h } from "./dom.js";
  * @typedef {{transport: string, address: string}} Conversation
  * @typedef {{
  *   approvals: import("./approval.js").Approval[], pending: import("./queues.js").Reply[],
- *   attention: import("./queues.js").Unanswered[], actors: import("./flow.js").Actor[], mode: string, version: string,
+ *   attention: import("./queues.js").Unanswered[], actors: import("./flow.js").Actor[], mode: string, paused: boolean,
  * }} Overview
- * @typedef {{element: HTMLElement, update?: (overview: Overview) => unknown, leave?: () => void}} View
+ * @typedef {{
+ *   element: HTMLElement, update: (overview: Overview) => unknown, leave?: () => void,
+ *   entrance?: HTMLElement, followsHealth?: boolean,
+ * }} View
  */
 
 /** A change in these fields is no reason to replace a card under the pointer. */
@@ -20,6 +23,14 @@ const UNSHOWN = ["delivered_at", "updated_at"];
 export function worded(sentence) {
   return sentence.split("`").map((part, index) => (index % 2 ? h("code", {}, part) : part));
 }
+
+/** With an invisible character, one command could look like another. @param {string} text */
+export function revealed(text) {
+  return text.replace(/\r\n/g, "\n").replace(/(?![\n\t])[\p{Cc}\p{Cf}]/gu, (hidden) => `\\u{${hidden.codePointAt(0)?.toString(16)}}`);
+}
+
+/** A view's scrolling box. With the focus on it, the arrow keys scroll. @param {string} name @param {...Child} children */
+export const page = (name, ...children) => h("div", { className: `page ${name}`, tabIndex: -1 }, ...children);
 
 /** @param {unknown} thrown */
 export function alarm(thrown) {
@@ -83,7 +94,8 @@ export function liveList(parent, draw, whenEmpty) {
     const kept = /** @type {Set<Element>} */ (new Set(wanted));
     for (const child of [...parent.children]) if (!kept.has(child)) child.remove();
     wanted.forEach((element, index) => parent.children[index] === element || parent.insertBefore(element, parent.children[index] ?? null));
-    if (hadFocus && !parent.contains(document.activeElement)) parent.closest("main")?.focus();
+    const around = parent.closest("[tabindex]");
+    if (hadFocus && !parent.contains(document.activeElement) && around instanceof HTMLElement) around.focus();
   };
 }
 

@@ -3,7 +3,7 @@
 import { get, post } from "./api.js";
 import { drawApproval } from "./approval.js";
 import { fill, h } from "./dom.js";
-import { actions, alarm, cardHeader, file, liveList, vacancy, worded } from "./parts.js";
+import { actions, alarm, cardHeader, file, liveList, page, vacancy, worded } from "./parts.js";
 
 /**
  * @typedef {import("./parts.js").Conversation} Conversation
@@ -92,7 +92,7 @@ function drawUnanswered({ key, conversation, text, quoted, attachments, sent_at,
 function queue(pick, draw, whenEmpty) {
   const list = h("div", "stack narrow");
   const show = liveList(list, draw, whenEmpty);
-  return { element: h("div", "page", list), update: (overview) => show(pick(overview)) };
+  return { element: page("queue", list), update: (overview) => show(pick(overview)) };
 }
 
 export function reviewView() {
@@ -101,7 +101,7 @@ export function reviewView() {
 }
 
 export function approvalsView() {
-  const explanation = "When Codex needs your permission, its whole command or diff shows here, whichever chat the turn came from.";
+  const explanation = "When Codex needs your permission, its whole command or diff shows here. So do its questions, whichever chat the turn came from.";
   return queue((it) => it.approvals, drawApproval, vacancy("Codex is not asking for anything", explanation));
 }
 

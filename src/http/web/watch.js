@@ -3,11 +3,11 @@
 import { get } from "./api.js";
 import { fill, h } from "./dom.js";
 import { activityPanel } from "./panel.js";
-import { actions, vacancy } from "./parts.js";
+import { actions, page, vacancy } from "./parts.js";
 
 /** @returns {import("./parts.js").View} */
 export function watchView() {
-  const element = h("div", "page watch");
+  const element = page("watch");
   const [choice, frame] = [h("select", { "aria-label": "Project", onchange: watch }), h("div", "frame")];
   const copied = h("span", { className: "aside", role: "status" });
   /** @type {ReturnType<typeof activityPanel> | null} */

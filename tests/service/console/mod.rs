@@ -1,7 +1,9 @@
 //! The console in Chromium, and its local chat, on the real Codex.
 
 mod chat;
+mod operating;
 mod queues;
+mod requests;
 mod sign_in;
 
 use serde_json::Value;

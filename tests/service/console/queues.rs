@@ -74,7 +74,7 @@ fn the_flow_shows_every_actor_and_every_view_fits_a_phone() {
     page.resize((360, 700));
     let mut backgrounds = Vec::new();
     for (scheme, views) in
-        [("light", &["Chat", "Review", "Approvals"][..]), ("dark", &["Attention", "Activity", "Flow"])]
+        [("light", &["Chat", "Review", "Approvals"][..]), ("dark", &["Attention", "Activity", "Flow", "Audit"])]
     {
         page.call(
             "Emulation.setEmulatedMedia",
