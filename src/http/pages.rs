@@ -26,6 +26,7 @@ const ASSETS: &[(&str, &str)] = assets![
     "console.js",
     "api.js",
     "parts.js",
+    "icons.js",
     "approval.js",
     "question.js",
     "chat.js",

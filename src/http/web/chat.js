@@ -45,8 +45,12 @@ export function chatView() {
     actions(["See the commands", () => writing.command("/help")], ["Check the status", () => writing.command("/status")]),
   );
   const show = liveList(lines, drawLine, welcome);
+  const element = h("div", "chat", history, writing.element);
+  // Otherwise the browser would open a dropped file itself.
+  element.addEventListener("dragover", (event) => event.dataTransfer?.types.includes("Files") && event.preventDefault());
+  element.addEventListener("drop", (event) => writing.takeFiles(event, event.dataTransfer));
   return {
-    element: h("div", "chat", history, writing.element),
+    element,
     // On a phone, the keyboard would cover the chat.
     entrance: matchMedia("(pointer: coarse)").matches ? history : writing.box,
     async update({ approvals }) {

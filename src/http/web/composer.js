@@ -82,11 +82,10 @@ export function composer(onSent) {
   });
   box.addEventListener("input", changed);
   box.addEventListener("paste", (event) => takeFiles(event, event.clipboardData));
-  element.addEventListener("drop", (event) => takeFiles(event, event.dataTransfer));
   picker.addEventListener("change", () => {
     setFiles([...files, ...(picker.files ?? [])]);
     picker.value = "";
     box.focus();
   });
-  return { element, box, stop, command };
+  return { element, box, stop, command, takeFiles };
 }

@@ -5,6 +5,7 @@ import { auditView } from "./audit.js";
 import { chatView } from "./chat.js";
 import { age, fill, h } from "./dom.js";
 import { flowView } from "./flow.js";
+import { icon } from "./icons.js";
 import { actions, alarm, vacancy } from "./parts.js";
 import { approvalsView, attentionView, reviewView } from "./queues.js";
 import { listen } from "./stream.js";
@@ -36,12 +37,19 @@ function showSignIn(problem) {
   fill(document.body, h("main", "gate", logo(), vacancy("Sign in", how), problem ? alarm(problem) : null));
 }
 
+/** @param {Overview} overview */
+function condition({ actors, paused }) {
+  if (actors.some(({ fix }) => fix)) return "Failing";
+  if (paused) return "Paused";
+  return actors.every(({ healthy }) => healthy) ? "Healthy" : "Starting";
+}
+
 function showConsole() {
   const places = PLACES.map((place) => {
     const badge = h("span", "badge");
-    return { ...place, view: place.make(), badge, link: h("a", { href: `#${place.name.toLowerCase()}` }, place.name, badge) };
+    return { ...place, view: place.make(), badge, link: h("a", { href: `#${place.name.toLowerCase()}` }, icon(place.name), place.name, badge) };
   });
-  const [heading, banner, summary] = [h("header"), h("div", "banner"), h("p", "summary")];
+  const [heading, banner, summary] = [h("header"), h("div", "banner"), h("a", { className: "summary", href: "#flow" })];
   const pause = actions(["Pause", () => post("/chat", { text: "/pause" }), "quiet"]);
   const resume = actions(["Resume", () => post("/chat", { text: "/resume" })]);
   const held = h("div", { className: "held", role: "status", hidden: true }, h("p", {}, "Paused. No turn runs, and what arrives is kept."), resume);
@@ -68,8 +76,7 @@ function showConsole() {
     places.forEach(({ badge }, index) => fill(badge, counts[index] > 0 && String(counts[index])));
     const waiting = counts.reduce((sum, count) => sum + count);
     document.title = `${waiting > 0 ? `(${waiting}) ` : ""}codex-bridge`;
-    const isHealthy = overview.actors.every(({ healthy }) => healthy);
-    summarize(overview.paused ? "Paused" : isHealthy ? "Healthy" : "Not ready", overview.mode);
+    summarize(condition(overview), overview.mode);
     [held.hidden, pause.hidden] = [!overview.paused, overview.paused];
     for (const time of main.querySelectorAll("time")) if (time.dateTime) fill(time, age(time.dateTime));
   }

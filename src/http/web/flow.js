@@ -34,7 +34,7 @@ function drawActor({ name, state, queue_depth, latency_ms, restarts }) {
   return h(
     "li",
     `actor ${state} ${FOLLOWERS.includes(family(name)) ? "follower" : ""}`,
-    h("header", {}, h("h3", {}, name), h("span", "state", state)),
+    h("header", {}, h("h3", { title: name }, name.replace("helper:", "").replace(":", " ")), h("span", "state", state)),
     h(
       "dl",
       {},

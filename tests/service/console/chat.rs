@@ -57,8 +57,14 @@ fn files_go_in_and_generated_images_come_back() {
     let mut page = signed_in(&bridge);
     page.choose_file(&bridge.root().join("sketch.png"));
     page.expect("sketch.png");
+    std::fs::write(bridge.root().join("dropped.png"), PNG).unwrap();
+    let data = json!({ "items": [], "files": [bridge.root().join("dropped.png")], "dragOperationsMask": 1 });
+    for kind in ["dragEnter", "dragOver", "drop"] {
+        page.call("Input.dispatchDragEvent", json!({ "type": kind, "x": 600, "y": 200, "data": data }));
+    }
+    page.expect("dropped.png");
     say(&mut page, "Draw this");
-    assert_eq!(bridge.model.request(1).images(), 1);
+    assert_eq!(bridge.model.request(1).images(), 2);
     page.until("$('.owner img')?.naturalWidth === 1 && $('.line:not(.owner) img')?.naturalWidth === 1");
     page.assert_sound(&origin(&bridge));
 }

@@ -62,7 +62,7 @@ fn the_flow_puts_helpers_and_each_live_session_in_their_stage() {
     page.click("Flow");
     chat.exchange("/new Hello", "echo: Hello");
     let stages = "telegram local|inbox|media helpers helper:notes|sessions session session:2|review|outbox|notifications store activity";
-    let names = "[...list.querySelectorAll('h3')].map((it) => it.innerText).join(' ')";
+    let names = "[...list.querySelectorAll('h3')].map((it) => it.title).join(' ')";
     page.until(&format!("$$('.flow ul').map((list) => {names}).join('|') === '{stages}'"));
     page.assert_sound(&origin(&bridge));
 }
