@@ -140,6 +140,7 @@ impl Service {
             codex: settings.codex.clone(),
             max_age: settings.bridge.max_age,
             board: board.clone(),
+            threaded: transports.iter().filter(|it| it.capabilities.has_threads).map(TransportLink::name).collect(),
         };
         inbox_seat.fill(|health| Inbox {
             store: store.clone(),

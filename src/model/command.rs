@@ -87,7 +87,7 @@ commands! {
 }
 
 /// A phone capitalises, and turns a double space into a full stop.
-fn keywords(text: &str) -> String {
+pub fn keywords(text: &str) -> String {
     text.trim_end_matches(['.', '!']).split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase()
 }
 
@@ -114,6 +114,11 @@ impl Command {
             Decide(_, Some(code)) => &code.0,
             _ => "",
         }
+    }
+
+    /// What a button gave back, which is never a prompt.
+    pub fn pressed(text: &str) -> Self {
+        Self::parse(text).unwrap_or(Self::Unknown { suggestion: None })
     }
 
     /// `None` for a prompt, which includes text that starts with a path such as `/etc/hosts`.

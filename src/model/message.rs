@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::command::Command;
-use super::ids::MessageKey;
+use super::ids::{MessageKey, random_hex};
 use super::media::SavedFile;
 use super::problem::Problem;
 
@@ -39,6 +39,18 @@ impl Conversation {
     /// What is mapped to a session. All callers move together, since each is new.
     pub fn seat(&self) -> Self {
         if self.is_caller() { Self { transport: OPERATOR.to_owned(), address: String::new() } } else { self.clone() }
+    }
+
+    /// A thread beside this conversation. The name is ours, since the provider has none until a
+    /// message is posted, which in review mode may be much later.
+    pub fn new_thread(&self) -> Self {
+        let address = format!("{}#{}", self.opened_from().unwrap_or(&self.address), random_hex::<8>());
+        Self { transport: self.transport.clone(), address }
+    }
+
+    /// On a transport that has threads: for one of ours, the address beside which it was opened.
+    pub fn opened_from(&self) -> Option<&str> {
+        self.address.split_once('#').map(|(origin, _)| origin)
     }
 
     /// Replies to an API caller are read from the store; no provider carries them.

@@ -2,6 +2,7 @@
 
 pub mod activity;
 pub mod approval;
+pub mod button;
 pub mod command;
 pub mod delivery;
 pub mod ids;

@@ -72,6 +72,22 @@ impl Field {
         }
     }
 
+    /// The answers that one press can give: each one's label, and what would be typed for it.
+    pub fn shortcuts(&self) -> Vec<(&str, String)> {
+        match self.kind {
+            FieldKind::YesOrNo => vec![("Yes", "yes".to_owned()), ("No", "no".to_owned())],
+            FieldKind::OneOption | FieldKind::Text(_) => {
+                let typed = |option: &Choice, number: usize| {
+                    let names = [number.to_string(), option.label.clone(), option.value.clone()];
+                    names.into_iter().find(|name| self.read(name).is_some_and(|value| value == option.value))
+                };
+                let options = self.options.iter().zip(1..);
+                options.filter_map(|(option, number)| Some((option.label.as_str(), typed(option, number)?))).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
     /// A label outranks a position, since labels can be numbers.
     fn option(&self, typed: &str) -> Option<&str> {
         let plain = |text: &str| text.trim().trim_end_matches('.').to_lowercase();
@@ -164,6 +180,15 @@ mod tests {
 
     proptest! {
         #![proptest_config(crate::model::seeded())]
+
+        #[test]
+        fn a_shortcut_gives_its_own_option_even_among_numbers(labels in prop::collection::hash_set("[1-4a]", 1..5)) {
+            let fields = [field(FieldKind::OneOption, &Vec::from_iter(labels.iter().map(String::as_str)))];
+            prop_assert_eq!(fields[0].shortcuts().len(), labels.len());
+            for (label, typed) in fields[0].shortcuts() {
+                prop_assert_eq!(&read_answer(&fields, &typed).unwrap()["id"], &json!(format!("v{label}")));
+            }
+        }
 
         #[test]
         fn an_accepted_answer_has_every_required_value_in_bounds(text in "([-0-9a ]{0,2}\r?\n){0,3}") {

@@ -5,6 +5,7 @@ use std::ops::Range;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::button::ButtonLimits;
 use super::ids::ReplyId;
 use super::media::OutgoingFile;
 use super::message::Conversation;
@@ -88,6 +89,7 @@ pub struct Capabilities {
     pub max_spans: usize,
     /// Where text cannot be styled, Unicode's bold and italic letters stand in.
     pub has_unicode_styles: bool,
+    pub buttons: ButtonLimits,
     /// A longer approval gets its buttons in a message of their own.
     pub max_length_with_buttons: usize,
     pub max_webhook_bytes: usize,
@@ -97,6 +99,8 @@ pub struct Capabilities {
     pub is_metered: bool,
     /// Quick sends may show out of order, so the parts of a reply are numbered.
     pub may_reorder: bool,
+    /// It can serve a [`Conversation::new_thread`], so each session gets a thread of its own.
+    pub has_threads: bool,
 }
 
 impl Capabilities {
@@ -105,11 +109,13 @@ impl Capabilities {
         max_chunk_length: 4000,
         max_spans: 0,
         has_unicode_styles: false,
+        buttons: ButtonLimits::NONE,
         max_length_with_buttons: usize::MAX,
         max_webhook_bytes: 1 << 20,
         has_receipts: false,
         is_metered: false,
         may_reorder: false,
+        has_threads: false,
     };
 }
 

@@ -1,5 +1,6 @@
 //! Markdown to styled text, splitting, and the bridge's own wording. All of it is pure.
 
+pub mod buttons;
 mod literal;
 mod markdown;
 mod markup;

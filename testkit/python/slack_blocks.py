@@ -1,10 +1,11 @@
-"""Reads Block Kit blocks, and prints what Slack's own SDK has against them."""
+"""Reads Block Kit blocks and modals, and prints what Slack's own SDK has against them."""
 
 import json
 import sys
 
 from slack_sdk.errors import SlackObjectFormationError
 from slack_sdk.models.blocks import Block, RichTextElementParts
+from slack_sdk.models.views import View
 
 PARTS = {"text": RichTextElementParts.Text, "link": RichTextElementParts.Link}
 
@@ -19,7 +20,7 @@ def rebuilt(part):
 
 def objection(block):
     try:
-        parsed = Block.parse(block)
+        parsed = View(**block) if block["type"] == "modal" else Block.parse(block)
         if parsed is None or parsed.to_dict() != block:
             return f"not understood: {block}"
     except SlackObjectFormationError as error:

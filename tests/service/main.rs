@@ -5,6 +5,7 @@ mod app;
 mod approvals;
 mod authority;
 mod bluebubbles;
+mod buttons;
 mod codex;
 mod console;
 mod contract;

@@ -90,3 +90,21 @@ fn a_topics_answer_goes_to_that_topic() {
     chat.deliver([update]);
     assert_eq!(chat.expect("echo: hello").params["message_thread_id"], 7);
 }
+
+#[test]
+fn the_menu_is_what_help_lists_and_review_mode_sets_none() {
+    let (chat, mut bridge) = started("review");
+    chat.say("hello");
+    bridge.await_list("/pending", 1);
+    assert!(chat.calls().iter().all(|call| call.method != "setMyCommands"));
+
+    // A menu that is refused costs nothing else.
+    chat.fail("setMyCommands", [Fault::ServerError]);
+    bridge.set("bridge.mode", "full").restart();
+    let help = chat.exchange("/help", "Commands:").text;
+    let entry = |line: &str| {
+        let (usage, summary) = line.strip_prefix('/')?.split_once(": ")?;
+        Some(json!({ "command": usage.split(' ').next(), "description": summary }))
+    };
+    assert_eq!(chat.call("setMyCommands", 1).params["commands"], help.lines().filter_map(entry).collect::<Value>());
+}

@@ -4,8 +4,8 @@
 use std::time::Duration;
 
 use super::Admit;
-use super::commands::{self, Controls};
-use crate::actors::store::{Db, Result};
+use super::commands::{self, Controls, Outcome};
+use crate::actors::store::{Db, Draft, Result};
 use crate::model::command::Command;
 use crate::model::ids::MessageKey;
 use crate::model::message::{Age, Body, Content, Conversation, Inbound, MAX_QUEUED_MESSAGES};
@@ -64,30 +64,36 @@ impl Controls {
         }
         let nothing = Content::default();
         let (content, command) = match &message.body {
-            Body::Written(content) => (content, Command::parse(&content.text)),
+            Body::Written(content) => {
+                let plain = commands::detach_in_plain_words(db, self, &message.conversation, content)?;
+                (content, plain.or_else(|| Command::parse(&content.text)))
+            }
             Body::Pressed(command) => (&nothing, Some(command.clone())),
         };
-        let (answer, prompt, steer) = match command {
+        let steer = matches!(command, Some(Command::Steer(_)));
+        let Outcome { answer, buttons, prompt, moved_to } = match command {
             None => {
                 let is_plain = age == Age::Fresh && content.is_only_words();
                 let answer = if is_plain { commands::answer_in_plain_words(db, message, &content.text)? } else { None };
-                (answer.clone(), answer.is_none().then(|| content.text.clone()), false)
+                Outcome { prompt: answer.is_none().then(|| content.text.clone()), answer, ..Outcome::default() }
             }
             // A late prompt can wait for a go-ahead, and a late pause still protects.
             Some(command) if age != Age::Fresh && !matches!(command, Command::Steer(_) | Command::Pause) => {
-                (Some(notices::COMMAND_TOO_OLD.to_owned()), None, false)
+                notices::COMMAND_TOO_OLD.into()
             }
             Some(command) => {
                 // The command may be about them.
                 withheld.flush(db)?;
-                let (name, steer): (&str, _) = ((&command).into(), matches!(command, Command::Steer(_)));
-                db.audit("command", name, Some(&message.conversation), command.keywords())?;
-                let commands::Outcome { answer, prompt } = commands::run(db, self, message, command)?;
-                (answer, prompt, steer)
+                db.audit("command", <&str>::from(&command), Some(&message.conversation), command.keywords())?;
+                commands::run(db, self, message, command)?
             }
         };
-        answer.map_or(Ok(()), |answer| db.notify(&message.conversation, answer))?;
+        if let Some(answer) = answer {
+            db.add_reply(&message.conversation, Draft::notice(answer).with_buttons(buttons))?;
+        }
         let Some(text) = prompt else { return db.admit_completed(message) };
+        let moved = moved_to.map(|conversation| Inbound { conversation, ..message.clone() });
+        let message = moved.as_ref().unwrap_or(message);
         let objection = self.objection(age, db.queued_count()?);
         db.admit(message, &Content { text, ..content.clone() }, steer)?;
         match objection {

@@ -56,7 +56,13 @@ impl Lane {
             ChunkBody::Text(body) => Payload::Text { body, buttons: attempt.buttons.clone() },
             ChunkBody::File(file) => Payload::File(self.parts.folders.load(file).await?),
         };
-        Ok(SendChunk { conversation: self.conversation.clone(), payload, tag: attempt.tag(), reply: attempt.reply() })
+        Ok(SendChunk {
+            conversation: self.conversation.clone(),
+            payload,
+            tag: attempt.tag(),
+            reply: attempt.reply(),
+            announces_repeat: attempt.announces_repeat(),
+        })
     }
 
     async fn send(&self, transport: &TransportLink, attempt: &Attempt) -> SendOutcome {

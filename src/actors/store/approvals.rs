@@ -10,7 +10,7 @@ use crate::model::message::Conversation;
 use crate::model::problem::Problem;
 use crate::model::question;
 use crate::model::reply::{ReplyKind, ReplyState};
-use crate::render::requests;
+use crate::render::{buttons, requests};
 
 /// What the owner said to a request, not yet checked against it.
 pub enum Response {
@@ -51,8 +51,9 @@ impl Db<'_> {
             ..request.clone()
         };
         // An API caller finds it under `/approvals`.
-        let draft = (!to.is_caller()).then(|| Draft::new(ReplyKind::Approval, requests::prompt(&code, &request)));
-        let prompt = draft.map(|draft| self.add_reply(to, draft)).transpose()?.flatten();
+        let draft = Draft::new(ReplyKind::Approval, requests::prompt(&code, &request))
+            .with_buttons(buttons::for_request(&code, &request));
+        let prompt = if to.is_caller() { None } else { self.add_reply(to, draft)? };
         self.execute(
             "INSERT INTO approvals (code, session, transport, address, state, prompt, created_at, request)
              VALUES (?, ?, ?, ?, 'waiting', ?, ?, ?)",
@@ -107,6 +108,7 @@ impl Db<'_> {
         let Some(prompt) = self.rows(sql, params, |row| row.get::<_, Option<ReplyId>>(0))?.pop() else {
             return Ok(false);
         };
+        prompt.map_or(Ok(()), |id| self.retire_buttons(id))?;
         if let Some(reply) = prompt.map(|id| self.reply(id)).transpose()?.flatten()
             && !matches!(reply.state, ReplyState::Sending | ReplyState::Sent)
         {
@@ -140,21 +142,8 @@ impl Db<'_> {
         self.first("SELECT code FROM approvals WHERE prompt = ?", [reply], |row| row.get(0))
     }
 
-    pub(super) fn mark_approval_delivered(&self, code: &ApprovalCode, button_message: Option<&str>) -> Result<()> {
-        let sql = "UPDATE approvals SET delivered_at = ?, button_message = ? WHERE code = ?";
-        self.execute(sql, (Time(self.now), button_message, code)).map(drop)
-    }
-
-    /// Messages whose buttons no longer do anything. Each is returned once.
-    pub fn take_dead_buttons(&self) -> Result<Vec<(Conversation, String)>> {
-        let sql = "SELECT transport, address, button_message FROM approvals WHERE button_message IS NOT NULL AND state != 'waiting'";
-        let dead = self.rows(sql, [], |row| Ok((columns::conversation(row)?, row.get("button_message")?)))?;
-        if !dead.is_empty() {
-            self.execute(
-                "UPDATE approvals SET button_message = NULL WHERE button_message IS NOT NULL AND state != 'waiting'",
-                [],
-            )?;
-        }
-        Ok(dead)
+    /// Does nothing for a reply that is no request.
+    pub(super) fn mark_approval_delivered(&self, prompt: ReplyId) -> Result<()> {
+        self.execute("UPDATE approvals SET delivered_at = ? WHERE prompt = ?", (Time(self.now), prompt)).map(drop)
     }
 }

@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::columns::{self, Json};
 use super::{Db, Draft, Result};
+use crate::model::button::Button;
 use crate::model::delivery::{Progress, SendOutcome, Step};
-use crate::model::ids::{ApprovalCode, ReplyId};
+use crate::model::ids::ReplyId;
 use crate::model::media::OutgoingFile;
 use crate::model::message::Conversation;
 use crate::model::problem::Problem;
@@ -33,15 +34,20 @@ pub enum NextAttempt {
 #[derive(Clone)]
 pub struct Attempt {
     pub body: ChunkBody,
-    /// The approval that the message's buttons answer.
-    pub buttons: Option<ApprovalCode>,
+    /// Within the transport's limits.
+    pub buttons: Vec<Button>,
     pub began_at: Timestamp,
+    ends_reply: bool,
     chunk: Chunk,
 }
 
 impl Attempt {
     pub fn reply(&self) -> ReplyId {
         self.chunk.reply
+    }
+
+    pub fn announces_repeat(&self) -> bool {
+        self.chunk.progress.step == Step::Announce
     }
 
     /// Names this one call, also after a crash.
@@ -108,12 +114,12 @@ impl Db<'_> {
                 self.save_progress(chunk.id, chunk.progress)?;
                 self.set_reply_state(reply, ReplyState::Sending)?;
             }
-            let (body, buttons) = match chunk.progress.step {
-                Step::Announce => (ChunkBody::Text(StyledText::plain(notices::MAY_BE_A_REPEAT)), None),
-                _ if self.has_open_chunk_after(reply, chunk.position)? => (body, None),
-                _ => (body, self.approval_asked_by(reply)?),
+            let (body, ends_reply) = match chunk.progress.step {
+                Step::Announce => (ChunkBody::Text(StyledText::plain(notices::MAY_BE_A_REPEAT)), false),
+                _ => (body, !self.has_open_chunk_after(reply, chunk.position)?),
             };
-            let attempt = Attempt { body, buttons, began_at: cut_short_at.unwrap_or(self.now), chunk };
+            let buttons = if ends_reply { limits.buttons.fit(self.buttons_of(reply)?) } else { Vec::new() };
+            let attempt = Attempt { body, buttons, began_at: cut_short_at.unwrap_or(self.now), ends_reply, chunk };
             if cut_short_at.is_some() {
                 return Ok(NextAttempt::CutShort(attempt));
             }
@@ -132,7 +138,7 @@ impl Db<'_> {
         outcome: &SendOutcome,
         limits: Capabilities,
     ) -> Result<Option<Reply>> {
-        let Attempt { body, buttons, chunk, .. } = attempt;
+        let Attempt { body, buttons, ends_reply, chunk, .. } = attempt;
         let reported = if limits.has_receipts { self.reported_outcome(&attempt.tag())? } else { None };
         let outcome = reported.as_ref().unwrap_or(outcome);
         if let (true, SendOutcome::Delivered { provider_id: Some(id) }) = (limits.has_receipts, outcome) {
@@ -148,10 +154,13 @@ impl Db<'_> {
             }
             _ => self.record(chunk, outcome)?,
         }
-        if let (SendOutcome::Delivered { provider_id }, Some(code)) = (outcome, buttons)
-            && !self.has_hole(chunk.reply)?
-        {
-            self.mark_approval_delivered(code, provider_id.as_deref())?;
+        if let (SendOutcome::Delivered { provider_id }, true) = (outcome, ends_reply) {
+            if !buttons.is_empty() {
+                self.note_button_message(chunk.reply, provider_id.as_deref())?;
+            }
+            if !self.has_hole(chunk.reply)? {
+                self.mark_approval_delivered(chunk.reply)?;
+            }
         }
         if self.has_open_chunk_after(chunk.reply, -1)? {
             return Ok(None);

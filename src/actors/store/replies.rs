@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::columns::{self, Json, Name, Time};
 use super::delivery::UNDELIVERED;
 use super::{Checked, Db, Result};
+use crate::model::button::Button;
 use crate::model::ids::ReplyId;
 use crate::model::media::OutgoingFile;
 use crate::model::message::{Conversation, LOCAL};
@@ -21,12 +22,13 @@ pub struct Draft {
     kind: ReplyKind,
     text: String,
     file: Option<OutgoingFile>,
+    buttons: Vec<Button>,
     origin: Option<String>,
 }
 
 impl Draft {
     pub fn new(kind: ReplyKind, text: impl Into<String>) -> Self {
-        Self { kind, text: text.into(), file: None, origin: None }
+        Self { kind, text: text.into(), file: None, buttons: Vec::new(), origin: None }
     }
 
     pub fn notice(text: impl Into<String>) -> Self {
@@ -35,6 +37,10 @@ impl Draft {
 
     pub fn with_file(self, file: OutgoingFile) -> Self {
         Self { file: Some(file), ..self }
+    }
+
+    pub fn with_buttons(self, buttons: Vec<Button>) -> Self {
+        Self { buttons, ..self }
     }
 
     /// At most one reply is ever stored for an origin.
@@ -95,8 +101,12 @@ impl Db<'_> {
             text.truncate(text.floor_char_boundary(MAX_REPLY_BYTES));
             text.push_str(notices::REPLY_CUT);
         }
-        let sql = "INSERT INTO replies (transport, address, kind, state, origin, reviewed, created_at, file, text)
-                   VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (origin) DO NOTHING RETURNING id";
+        let mask =
+            |it: Button| Button { label: self.secrets.mask(&it.label), command: self.secrets.mask(&it.command), ..it };
+        let buttons: Vec<Button> = draft.buttons.into_iter().map(mask).collect();
+        let sql = "INSERT INTO replies
+                   (transport, address, kind, state, origin, reviewed, created_at, file, buttons, text)
+                   VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (origin) DO NOTHING RETURNING id";
         let reviewed = state == ReplyState::Pending;
         let params = params![
             to.transport,
@@ -107,6 +117,7 @@ impl Db<'_> {
             reviewed,
             Time(self.now),
             draft.file.map(Json),
+            (!buttons.is_empty()).then_some(Json(buttons)),
             text
         ];
         Ok(self.rows(sql, params, |row| row.get(0))?.pop())

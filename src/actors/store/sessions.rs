@@ -12,7 +12,7 @@ use crate::model::message::Conversation;
 use crate::model::readings::{MAX_DIFF_BYTES, Readings};
 use crate::model::session::{ListedThread, SessionRecord};
 use crate::model::turn::{Fate, ThreadRecord};
-use crate::render::{excerpt, notices};
+use crate::render::{buttons, excerpt, notices};
 
 const USES_APP: &str = "uses app";
 
@@ -110,13 +110,19 @@ impl Db<'_> {
 
     /// Whatever either of them was mapped to is let go.
     pub fn map(&self, conversation: &Conversation, session: SessionId) -> Result<()> {
-        self.unmap(conversation)?;
+        self.vacate(conversation)?;
+        self.assign_chat_thread(conversation, Some(session))?;
         let Conversation { transport, address } = conversation.seat();
         let sql = "UPDATE sessions SET transport = ?, address = ?, used_at = ? WHERE id = ?";
         self.execute(sql, (transport, address, Time(self.now), session)).map(drop)
     }
 
     pub fn unmap(&self, conversation: &Conversation) -> Result<()> {
+        self.retire_buttons_for(buttons::DETACH, conversation)?;
+        self.vacate(conversation)
+    }
+
+    fn vacate(&self, conversation: &Conversation) -> Result<()> {
         let Conversation { transport, address } = conversation.seat();
         let sql =
             "UPDATE sessions SET transport = NULL, address = NULL, used_at = ? WHERE transport = ? AND address = ?";

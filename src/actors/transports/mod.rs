@@ -2,7 +2,6 @@
 //! chunk; retries, splitting, joining, commands and approvals are shared.
 
 pub mod bluebubbles;
-mod buttons;
 mod failure;
 pub mod local;
 mod receiving;
@@ -35,8 +34,9 @@ use super::store::Store;
 use super::supervision::{Ping, supervise};
 use super::{Drain, answers_with};
 use crate::media::Folders;
+use crate::model::button::Button;
 use crate::model::delivery::SendOutcome;
-use crate::model::ids::{ApprovalCode, ReplyId};
+use crate::model::ids::ReplyId;
 use crate::model::media::{FetchError, LoadedFile};
 use crate::model::message::{Conversation, LOCAL};
 use crate::model::problem::Problem;
@@ -52,14 +52,16 @@ pub struct SendChunk {
     /// Names this one call, for a provider that gives it back in receipts.
     pub tag: String,
     pub reply: ReplyId,
+    /// It is not part of the reply, but the notice before a repeat.
+    pub announces_repeat: bool,
 }
 
 #[derive(Clone)]
 pub enum Payload {
-    /// With `buttons`, also show buttons that answer that approval, where the provider has them.
+    /// The buttons are within the transport's capabilities.
     Text {
         body: StyledText,
-        buttons: Option<ApprovalCode>,
+        buttons: Vec<Button>,
     },
     File(LoadedFile),
 }
@@ -201,7 +203,11 @@ pub fn start_all(settings: &TransportSettings, around: &Surroundings<'_>) -> Res
     }
     if let Some(settings) = &settings.slack {
         let health = (around.health)(slack::NAME);
-        transports.start(slack::Slack::new(settings, around, health.clone())?, slack::CAPABILITIES, health);
+        transports.start(
+            slack::Slack::new(settings, around, health.clone())?,
+            slack::capabilities(around.mode),
+            health,
+        );
     }
     if let Some(settings) = &settings.teams {
         let health = (around.health)(teams::NAME);

@@ -120,6 +120,11 @@ impl State {
                 self.history[index]["blocks"] = params["blocks"].clone();
                 json!({})
             }
+            "views.open" => {
+                let unused = self.triggers.iter().position(|trigger| params["trigger_id"] == *trigger);
+                self.triggers.remove(unused.ok_or("exchanged_trigger_id")?);
+                json!({ "view": params["view"] })
+            }
             "reactions.add" => shown(&params["timestamp"]).map(|_| json!({}))?,
             "files.info" if !self.files.contains_key(text(&params["file"])) => return Err("file_not_found"),
             "files.info" => json!({ "file": { "url_private_download": download_url(origin, text(&params["file"])) } }),

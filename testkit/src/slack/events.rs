@@ -130,11 +130,24 @@ impl Slack {
         envelope
     }
 
+    /// The owner fills in a modal that `views.open` was given.
+    pub fn submit(&self, view: &Value, text: &str) -> Envelope {
+        let (input, mut view) = (view["blocks"][0].clone(), view.clone());
+        let (block, action) = (input["block_id"].as_str().unwrap(), input["element"]["action_id"].as_str().unwrap());
+        view["id"] = json!(self.state.change(State::next_ts));
+        view["state"]["values"][block][action] = json!({ "type": "plain_text_input", "value": text });
+        let mut envelope = self.capture("12-socket-view-submission", unix_time());
+        envelope.payload["view"] = view;
+        envelope
+    }
+
     pub fn press(&self, on: &Sent, label: &str) -> Envelope {
         let mut elements = rules::list(&on.blocks).flat_map(|block| rules::list(&block["elements"]));
         let mut action = elements.find(|element| element["text"]["text"] == label).expect("that button").clone();
         action["action_ts"] = json!(self.state.change(State::next_ts));
         let mut envelope = self.capture("11-socket-block-action", unix_time());
+        self.state.change(|state| state.triggers.push(action["action_ts"].as_str().unwrap().to_owned()));
+        envelope.payload["trigger_id"] = action["action_ts"].clone();
         envelope.payload["actions"] = json!([action]);
         envelope.payload["container"] = json!({ "type": "message", "message_ts": on.ts, "thread_ts": on.thread });
         envelope.payload["message"] = json!({ "ts": on.ts, "thread_ts": on.thread, "blocks": on.blocks });

@@ -8,7 +8,7 @@ mod socket;
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::{Instant, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use serde_json::{Value, json};
 
@@ -50,11 +50,14 @@ pub struct Sent {
 pub struct State {
     is_lenient: bool,
     last_micros: u128,
+    clock_lag: Duration,
     /// Every message of the channel and its threads.
     history: Vec<Value>,
     /// By id: the announced length and the content.
     files: HashMap<String, (String, Vec<u8>)>,
     tickets: Vec<String>,
+    /// Those that have not yet opened a modal.
+    triggers: Vec<String>,
     sockets: Vec<socket::Socket>,
     acknowledged: Vec<Value>,
     bridge_port: Option<u16>,
@@ -68,7 +71,8 @@ pub struct State {
 impl State {
     /// The present time, and never the same twice.
     fn next_ts(&mut self) -> String {
-        self.last_micros = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_micros().max(self.last_micros + 1);
+        self.last_micros =
+            (SystemTime::UNIX_EPOCH.elapsed().unwrap() - self.clock_lag).as_micros().max(self.last_micros + 1);
         format!("{}.{:06}", self.last_micros / 1_000_000, self.last_micros % 1_000_000)
     }
 }
@@ -111,6 +115,11 @@ impl Slack {
     /// The next calls to `method` fail in these ways. `download` and `upload` count as methods.
     pub fn fail(&self, method: &str, faults: impl IntoIterator<Item = Fault>) {
         self.host.faults.add(method, faults);
+    }
+
+    /// What happens next is dated that long ago.
+    pub fn set_clock_back(&self, lag: Duration) {
+        self.state.change(|state| (state.clock_lag, state.last_micros) = (lag, 0));
     }
 
     pub fn lag_once(&self) {
@@ -171,7 +180,8 @@ impl Drop for Slack {
             return;
         }
         assert_eq!(state.violations, [""; 0], "Slack's rules were broken");
-        let blocks: Vec<&Value> = state.calls.iter().flat_map(|call| rules::list(&call.params["blocks"])).collect();
+        let params = state.calls.iter().map(|call| &call.params);
+        let blocks: Vec<&Value> = params.flat_map(|it| rules::list(&it["blocks"]).chain(it.get("view"))).collect();
         if !blocks.is_empty() {
             assert_eq!(python::run("slack_blocks.py", &json!(blocks)), json!([]));
         }

@@ -60,6 +60,8 @@ pub fn check_blocks(blocks: &Value) -> Result<(), String> {
     require(shown_text(blocks).chars().count() <= 12_000, "the blocks are too long")?;
     for block in list(blocks) {
         require(list(&block["elements"]).count() > 0, "a block needs elements")?;
+        let ids: Vec<&str> = list(&block["elements"]).filter_map(|element| element["action_id"].as_str()).collect();
+        require((0..ids.len()).all(|at| !ids[..at].contains(&ids[at])), "an action_id must be unique in its block")?;
         list(&block["elements"]).try_for_each(|element| match (block["type"].as_str(), element["type"].as_str()) {
             (Some("rich_text"), Some("rich_text_section" | "rich_text_quote" | "rich_text_preformatted")) => {
                 require(list(&element["elements"]).count() > 0, "a paragraph needs elements")?;

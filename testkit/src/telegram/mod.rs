@@ -57,9 +57,17 @@ impl Sent {
             .collect()
     }
 
+    fn buttons(&self) -> impl Iterator<Item = &Value> {
+        let rows = self.params["reply_markup"]["inline_keyboard"].as_array().into_iter().flatten();
+        rows.flat_map(|row| row.as_array().unwrap())
+    }
+
+    pub fn labels(&self) -> Vec<&str> {
+        self.buttons().map(|button| button["text"].as_str().unwrap()).collect()
+    }
+
     pub fn button(&self, label: &str) -> &str {
-        let buttons = self.params["reply_markup"]["inline_keyboard"][0].as_array().expect("buttons");
-        buttons.iter().find(|button| button["text"] == label).expect("that button")["callback_data"].as_str().unwrap()
+        self.buttons().find(|button| button["text"] == label).expect("that button")["callback_data"].as_str().unwrap()
     }
 }
 

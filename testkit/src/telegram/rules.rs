@@ -23,6 +23,7 @@ fn known_keys(method: &str) -> Option<&'static [&'static str]> {
         "sendMessage" => &["chat_id", "message_thread_id", "text", "entities", "link_preview_options", "reply_markup"],
         "sendPhoto" => &["chat_id", "message_thread_id", "photo"],
         "sendDocument" => &["chat_id", "message_thread_id", "document"],
+        "setMyCommands" => &["commands", "scope"],
         "getFile" => &["file_id"],
         "sendChatAction" => &["chat_id", "message_thread_id", "action"],
         "editMessageReplyMarkup" => &["chat_id", "message_id", "reply_markup"],
@@ -46,8 +47,21 @@ pub fn check(method: &str, params: &Value) -> Result<(), String> {
             require(params["offset"].as_i64().is_none_or(|offset| offset >= 0), "a negative offset drops the backlog")
         }
         "sendMessage" => check_message(params),
+        "setMyCommands" => check_menu(params),
         _ => Ok(()),
     }
+}
+
+fn check_menu(params: &Value) -> Result<(), String> {
+    require(params["scope"] == json!({ "type": "chat", "chat_id": OWNER }), "strangers would see the menu")?;
+    let entries =
+        params["commands"].as_array().filter(|entries| entries.len() <= 100).ok_or("BOT_COMMANDS_TOO_MUCH")?;
+    entries.iter().try_for_each(|entry| {
+        let [name, description] = ["command", "description"].map(|key| entry[key].as_str().unwrap_or_default());
+        let is_name = name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'));
+        require(is_name && (1..=32).contains(&name.len()), "BOT_COMMAND_INVALID")?;
+        require((1..=256).contains(&description.chars().count()), "BOT_COMMAND_DESCRIPTION_INVALID")
+    })
 }
 
 fn check_message(params: &Value) -> Result<(), String> {

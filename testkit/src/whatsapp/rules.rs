@@ -35,7 +35,9 @@ pub fn message(send: &Value, media: &HashMap<String, (String, Vec<u8>)>) -> Resu
             let buttons = content["action"]["buttons"].as_array().filter(|buttons| (1..=3).contains(&buttons.len()));
             for button in buttons.ok_or("one to three buttons are needed")? {
                 require(content["type"] == "button" && button["type"] == "reply", "not a reply button")?;
-                text_within(&button["reply"]["title"], 20, "a title")?;
+                let title = text_within(&button["reply"]["title"], 20, "a title")?;
+                let twins = buttons.into_iter().flatten().filter(|other| other["reply"]["title"] == title);
+                require(twins.count() == 1, "duplicate button title")?;
                 text_within(&button["reply"]["id"], 256, "a button's id")?;
             }
             Ok((text_within(&content["body"]["text"], 1024, "the text above buttons")?, None))

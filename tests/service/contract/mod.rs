@@ -1,6 +1,7 @@
 //! What every transport must do, written once. A transport joins with an implementation of
 //! [`Provider`] on its fake, and a line below.
 
+mod commands;
 mod receiving;
 mod sending;
 
@@ -21,6 +22,7 @@ macro_rules! contract {
             use super::*;
 
             cases! { $fake;
+                commands::commands_work_as_a_phone_types_them,
                 receiving::only_the_owner_in_the_bound_conversation_is_heard,
                 receiving::an_event_needs_its_proof,
                 receiving::a_malformed_or_oversized_body_does_no_harm,

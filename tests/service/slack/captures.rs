@@ -11,12 +11,11 @@ fn every_capture_has_its_outcome(slack: &Slack, bridge: &Bridge, twins: [&str; 2
     let now = unix_time();
     let root = format!("{now}.000020");
     let in_thread = Some(root.as_str());
-    let outcomes: [(&[&str], &str, _); 7] = [
+    let outcomes: [(&[&str], &str, _); 6] = [
         (&twins, "echo: run", None),
         (&["04-message-changed-unfurl", "05-bot-echo", "06-file-share"], "What failed here?", None),
         (&["07-thread-broadcast"], "echo: Now add a test", in_thread),
         (&["08-stranger-in-thread", "09-socket-retry", "09-socket-retry"], "echo: Carry on", in_thread),
-        (&["10-socket-slash-command"], "check a < b", None),
         (&["11-socket-block-action"], "No request with that code", in_thread),
         (&["12-socket-view-submission"], "echo: Run the linter", None),
     ];
@@ -39,12 +38,15 @@ fn every_capture_has_its_outcome(slack: &Slack, bridge: &Bridge, twins: [&str; 2
         let answer = slack.expect(shown);
         assert_eq!((answer.thread.as_deref(), &answer.ts), (thread, &slack.sent()[number].ts), "{shown}");
     }
+    deliver(&slack.capture("10-socket-slash-command", now));
+    let session = slack.expect("“check a < b” is in this thread");
+    assert_eq!((session.thread, slack.expect("echo: check a < b").thread), (None, Some(session.ts)));
     let prompts = bridge.model.prompts();
-    let [typed, with_file, broadcast, retried, command, form] = &prompts[..] else { panic!("{prompts:#?}") };
+    let [typed, with_file, broadcast, retried, form, command] = &prompts[..] else { panic!("{prompts:#?}") };
     assert_eq!(typed, "run `a && b > out`, keep &lt; and see https://example.com/?x=1&y=2 or example.org");
     assert!(with_file.starts_with("What failed here?") && with_file.contains("named \"build.log\""), "{with_file}");
     assert_eq!([broadcast, retried, form], ["Now add a test", "Carry on", "Run the linter"]);
-    assert!(command.ends_with("check a < b"));
+    assert_eq!(command, "check a < b");
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod captures;
 mod receiving;
 mod sending;
+mod threads;
 
 use testkit::bridge::Bridge;
 use testkit::slack::Slack;

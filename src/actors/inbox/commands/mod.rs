@@ -1,5 +1,6 @@
 //! What each chat command does. A command only changes rows; the other actors then act on them.
 
+mod chat_threads;
 mod models;
 mod power;
 mod reports;
@@ -9,9 +10,11 @@ mod turns;
 
 use std::time::Duration;
 
+pub use self::chat_threads::detach_in_plain_words;
 pub use self::requests::answer_in_plain_words;
 use crate::actors::board::Board;
 use crate::actors::store::{Db, Result};
+use crate::model::button::Button;
 use crate::model::command::Command;
 use crate::model::message::{Conversation, Inbound};
 use crate::model::session::SessionRecord;
@@ -24,19 +27,24 @@ pub struct Controls {
     pub codex: CodexSettings,
     pub max_age: Duration,
     pub board: Board,
+    /// The transports whose capabilities include threads.
+    pub threaded: Vec<&'static str>,
 }
 
 #[derive(Default)]
 pub struct Outcome {
     /// `None` where another actor gives it once the work is done.
     pub answer: Option<String>,
+    pub buttons: Vec<Button>,
     /// The message goes on as a prompt with this text, in the session that the command chose.
     pub prompt: Option<String>,
+    /// Where that prompt is answered, if not where it was written.
+    pub moved_to: Option<Conversation>,
 }
 
 impl<T: Into<String>> From<T> for Outcome {
     fn from(answer: T) -> Self {
-        Self { answer: Some(answer.into()), prompt: None }
+        Self { answer: Some(answer.into()), ..Self::default() }
     }
 }
 
@@ -56,7 +64,7 @@ pub fn run(db: &Db<'_>, controls: &Controls, message: &Inbound, command: Command
         _ if controls.codex.app.is_some() && needs_app_server(&command) => Ok(notices::NOT_WITH_THE_APP.into()),
         Command::Stop => call.stop(),
         Command::Steer(text) if text.is_empty() => Ok(notices::STEER_USAGE.into()),
-        Command::Steer(text) => Ok(Outcome { answer: None, prompt: Some(text) }),
+        Command::Steer(text) => Ok(Outcome { prompt: Some(text), ..Outcome::default() }),
         Command::Retry(scope) => call.retry(&scope),
         Command::Resend => call.resend(),
         Command::Compact => call.compact(),

@@ -4,7 +4,7 @@ use super::{Call, Outcome};
 use crate::actors::store::{Db, Response, Result};
 use crate::model::approval::{Approval, Decision};
 use crate::model::ids::ApprovalCode;
-use crate::model::message::Inbound;
+use crate::model::message::{Body, Inbound};
 use crate::render::{notices, requests};
 
 /// The request that a message without a code can only have meant, or else how many wait.
@@ -45,9 +45,11 @@ impl Call<'_> {
     pub fn answer(&self, words: &str) -> Result<Outcome> {
         let (first, rest) = words.split_once(char::is_whitespace).unwrap_or((words, ""));
         let code = ApprovalCode::typed(first);
-        match self.db.approval(&code)? {
-            Some(_) => self.respond(Some(code), &Response::Typed(rest.to_owned())),
-            None => self.respond(None, &Response::Typed(words.to_owned())),
+        // A button may outlive the record of its question, and must not answer another.
+        if matches!(self.message.body, Body::Pressed(_)) || self.db.approval(&code)?.is_some() {
+            self.respond(Some(code), &Response::Typed(rest.to_owned()))
+        } else {
+            self.respond(None, &Response::Typed(words.to_owned()))
         }
     }
 

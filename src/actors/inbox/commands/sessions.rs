@@ -8,7 +8,7 @@ use crate::codex::catalog;
 use crate::model::ids::SessionId;
 use crate::model::message::Body;
 use crate::model::session::{Errand, ListedThread, MAX_ATTACHED_SESSIONS, SessionRecord};
-use crate::render::{escape, excerpt, notices, reports};
+use crate::render::{buttons, escape, excerpt, notices, reports};
 use crate::settings::Home;
 
 const LISTED_THREADS: usize = 10;
@@ -31,7 +31,8 @@ impl Call<'_> {
         };
         self.db.save_listing(&self.from.transport, &Vec::from_iter(threads.iter().map(|thread| &thread.id)))?;
         let present = self.session.thread.as_ref().map(|thread| &thread.id);
-        Ok(reports::listing(&threads, present, self.db.now).into())
+        let buttons = if self.has_threads() { buttons::for_listing(&threads) } else { Vec::new() };
+        Ok(Outcome { buttons, ..reports::listing(&threads, present, self.db.now).into() })
     }
 
     /// The name is what stands in quotes, or all of `words` if that names a thread, or the first word.
@@ -66,9 +67,19 @@ impl Call<'_> {
     }
 
     /// With words or attachments, the message goes on as a prompt.
-    fn then_run(&self, answer: String, prompt: &str) -> Outcome {
+    fn then_run(&self, outcome: Outcome, prompt: &str) -> Outcome {
         let has_more = matches!(&self.message.body, Body::Written(content) if !content.attachments.is_empty());
-        Outcome { answer: Some(answer), prompt: (has_more || !prompt.is_empty()).then(|| prompt.to_owned()) }
+        Outcome { prompt: (has_more || !prompt.is_empty()).then(|| prompt.to_owned()), ..outcome }
+    }
+
+    /// Gives the session a conversation: a thread of its own or, with `answer`, this one.
+    fn seat(&self, session: SessionId, answer: impl Into<Outcome>) -> Result<Outcome> {
+        let session = self.db.session(session)?;
+        if self.has_threads() {
+            return self.seat_in_thread(&session);
+        }
+        self.release(&session)?;
+        self.db.map(self.from, session.id).map(|()| answer.into())
     }
 
     fn create(&self, cwd: Option<&Path>, title: Option<&str>) -> Result<SessionId> {
@@ -82,8 +93,8 @@ impl Call<'_> {
 
     pub fn new_session(&self, prompt: &str) -> Result<Outcome> {
         let title = Some(prompt).filter(|title| !title.is_empty());
-        self.db.map(self.from, self.create(self.own_folder(), title)?)?;
-        Ok(self.then_run("This conversation has a new session. /detach goes back to the shared one.".into(), prompt))
+        let answer = "This conversation has a new session. /detach goes back to the shared one.";
+        Ok(self.then_run(self.seat(self.create(self.own_folder(), title)?, answer)?, prompt))
     }
 
     pub fn resume(&self, words: &str) -> Result<Outcome> {
@@ -113,7 +124,8 @@ impl Call<'_> {
         let (db, title) = (self.db, escape(&thread.title));
         let known = db.session_of_thread(&thread.id)?;
         let adds_a_watcher = known.as_ref().is_none_or(|session| session.is_attached && session.home.is_none());
-        if adds_a_watcher && !self.session.is_watched() && db.watched_count()? >= MAX_ATTACHED_SESSIONS {
+        let frees_a_watcher = self.session.is_watched() && !self.has_threads();
+        if adds_a_watcher && !frees_a_watcher && db.watched_count()? >= MAX_ATTACHED_SESSIONS {
             return Ok(format!("{MAX_ATTACHED_SESSIONS} sessions are attached already. /detach one first.").into());
         }
         let session = match known {
@@ -122,18 +134,17 @@ impl Call<'_> {
         };
         if session.is_shared {
             db.unmap(self.from)?;
-            return Ok(self.then_run(notices::IN_SHARED_SESSION.to_owned(), prompt));
+            return Ok(self.then_run(notices::IN_SHARED_SESSION.into(), prompt));
         }
-        self.release(&session)?;
-        db.map(self.from, session.id)?;
+        let seated = self.seat(session.id, format!("This conversation is now in “{title}”. /detach leaves it."))?;
         if session.is_attached {
-            db.add_errand(session.id, Errand::Introduce, self.from)?;
+            db.add_errand(session.id, Errand::Introduce, seated.moved_to.as_ref().unwrap_or(self.from))?;
         }
-        Ok(self.then_run(format!("This conversation is now in “{title}”. /detach leaves it."), prompt))
+        Ok(self.then_run(seated, prompt))
     }
 
     /// A session has one conversation at most, and another that loses it is told so.
-    fn release(&self, session: &SessionRecord) -> Result<()> {
+    pub fn release(&self, session: &SessionRecord) -> Result<()> {
         let Some(home) = &session.home else { return Ok(()) };
         self.db.unmap(home)?;
         if *home == self.from.seat() || home.is_caller() {
@@ -176,8 +187,8 @@ impl Call<'_> {
             return Ok(format!("{unchanged}{}", reports::projects(&folders, present)).into());
         };
         let name = reports::folder_name(folder);
-        self.db.map(self.from, self.create((number > 1).then_some(folder), Some(&name))?)?;
-        Ok(format!("This conversation has a new session in {}. /detach leaves it.", escape(&name)).into())
+        let answer = format!("This conversation has a new session in {}. /detach leaves it.", escape(&name));
+        self.seat(self.create((number > 1).then_some(folder), Some(&name))?, answer)
     }
 
     pub fn thread(&self, word: &str) -> Result<Outcome> {

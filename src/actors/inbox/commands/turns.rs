@@ -11,7 +11,7 @@ impl Call<'_> {
         if let Some(running) = db.open_submissions(session)?.first() {
             db.request_stop(Some(session))?;
             let answer = (running.conversation != *self.from).then(|| notices::STOPPING_ELSEWHERE.to_owned());
-            return Ok(Outcome { answer, prompt: None });
+            return Ok(Outcome { answer, ..Outcome::default() });
         }
         // With no turn running, the owner means the one that is about to start.
         if let dropped @ 1.. = db.drop_queued(session, Some(self.from))? {

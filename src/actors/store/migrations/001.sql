@@ -33,6 +33,18 @@ CREATE TABLE sessions (
 ) STRICT;
 CREATE INDEX attached_sessions ON sessions (id) WHERE attached AND transport IS NOT NULL;
 
+-- A conversation that the bridge opened for a session, on a transport that has threads.
+CREATE TABLE chat_threads (
+    transport TEXT NOT NULL,
+    address   TEXT NOT NULL,
+    session   INTEGER REFERENCES sessions ON DELETE SET NULL, -- also while it is detached
+    tried_at  INTEGER, -- committed before the first try at posting a root
+    root      TEXT, -- the provider's id of its first message
+    PRIMARY KEY (transport, address),
+    UNIQUE (session, transport),
+    UNIQUE (transport, root)
+) STRICT;
+
 CREATE TABLE diffs (
     session INTEGER PRIMARY KEY REFERENCES sessions ON DELETE CASCADE,
     text    TEXT NOT NULL
@@ -97,12 +109,16 @@ CREATE TABLE replies (
     confirmed  INTEGER NOT NULL DEFAULT 0, -- the operator released it
     error      TEXT,
     file       TEXT, -- JSON
+    buttons    TEXT, -- JSON, until they are retired
+    button_message TEXT, -- the provider's id of the message on which they still show
     waits_after INTEGER, -- it goes out again once its conversation has a message with a higher seq
     created_at INTEGER NOT NULL,
     text       TEXT NOT NULL
 ) STRICT;
 CREATE INDEX replies_by_state ON replies (state, transport, address);
 CREATE INDEX reviewed_replies ON replies (id) WHERE reviewed;
+CREATE INDEX replies_with_buttons ON replies (transport, address) WHERE buttons IS NOT NULL;
+CREATE INDEX replies_with_dead_buttons ON replies (id) WHERE button_message IS NOT NULL AND buttons IS NULL;
 
 CREATE TABLE chunks (
     id       INTEGER PRIMARY KEY,
@@ -122,7 +138,6 @@ CREATE TABLE approvals (
     state          TEXT NOT NULL CHECK (state IN ('waiting', 'approved', 'denied', 'answered', 'expired')),
     verdict        TEXT, -- JSON
     prompt         INTEGER REFERENCES replies ON DELETE SET NULL,
-    button_message TEXT, -- the provider's id of a message whose buttons still show
     created_at     INTEGER NOT NULL,
     delivered_at   INTEGER,
     closed_at      INTEGER,
@@ -130,7 +145,6 @@ CREATE TABLE approvals (
 ) STRICT;
 CREATE INDEX waiting_approvals ON approvals (created_at) WHERE state = 'waiting';
 CREATE INDEX approvals_by_prompt ON approvals (prompt);
-CREATE INDEX approvals_with_buttons ON approvals (code) WHERE button_message IS NOT NULL;
 
 -- The triggers write it, so that no change of state can leave it out. It holds no message's text.
 CREATE TABLE audit (

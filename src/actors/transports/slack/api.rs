@@ -24,7 +24,6 @@ pub struct Api {
     pub bot_token: SecretString,
 }
 
-#[derive(Debug)]
 pub enum ApiError {
     Call(CallError),
     RateLimited(Option<Duration>),
@@ -33,6 +32,8 @@ pub enum ApiError {
         error: String,
         needed: Option<String>,
     },
+    /// What the call depends on could not be had, so it was not made.
+    Unprepared(Setback),
 }
 
 #[derive(Deserialize)]
@@ -100,12 +101,16 @@ impl ApiError {
     }
 
     fn retry_after(&self) -> Option<Duration> {
-        if let Self::RateLimited(wait) = self { *wait } else { None }
+        match self {
+            Self::RateLimited(wait) | Self::Unprepared(Setback { retry_after: wait, .. }) => *wait,
+            _ => None,
+        }
     }
 
     pub fn problem(&self) -> Problem {
         let (error, needed) = match self {
             Self::Call(error) => return error.problem("Slack"),
+            Self::Unprepared(setback) => return setback.problem.clone(),
             Self::RateLimited(_) => {
                 return Problem::new(
                     "rate_limited",
@@ -151,5 +156,11 @@ impl ApiError {
 impl From<ApiError> for Setback {
     fn from(error: ApiError) -> Self {
         Self { problem: error.problem(), retry_after: error.retry_after() }
+    }
+}
+
+impl From<Problem> for ApiError {
+    fn from(problem: Problem) -> Self {
+        Self::Unprepared(problem.into())
     }
 }

@@ -3,26 +3,42 @@
 use serde_json::{Value, json};
 
 use super::text;
-use crate::model::ids::ApprovalCode;
+use crate::model::button::Button;
 use crate::model::reply::{Span, Style, StyledText};
 
-pub const APPROVE: &str = "approve";
-pub const DENY: &str = "deny";
-pub const BUTTONS: &str = "actions";
+pub const TEXT: &str = "rich_text";
+/// Ends the `action_id` of a button that opens a form.
+pub const OPENS_FORM: &str = "form";
 const MAX_NOTIFICATION_CHARS: usize = 4000;
 
-pub fn of(body: &StyledText, buttons: Option<&ApprovalCode>) -> Value {
+pub fn of(body: &StyledText, buttons: &[Button]) -> Value {
     // Removing the buttons is an edit, which has no switch against unfurling a link.
-    let mut blocks = vec![json!({ "type": "rich_text", "elements": paragraphs(body, buttons.is_none()) })];
-    if let Some(code) = buttons {
-        let button = |id, label, style| json!({ "type": "button", "action_id": id, "text": plain(label), "style": style, "value": code });
-        let elements = [button(APPROVE, "Approve", "primary"), button(DENY, "Deny", "danger")];
-        blocks.push(json!({ "type": BUTTONS, "elements": elements }));
-    } else if let Some(name) = text::named_command(&body.text) {
+    let mut blocks = vec![json!({ "type": TEXT, "elements": paragraphs(body, buttons.is_empty()) })];
+    for row in Button::rows(buttons) {
+        blocks.push(json!({ "type": "actions", "elements": row.iter().enumerate().map(button).collect::<Value>() }));
+    }
+    if let Some(name) = text::named_command(&body.text) {
         let hint = plain(&format!("In Slack, start a command with ! instead of /, as in !{name}"));
         blocks.push(json!({ "type": "context", "elements": [hint] }));
     }
     blocks.into()
+}
+
+/// The `action_id` is the command's name and, since it must be unique in its row, a suffix.
+fn button((position, button): (usize, &Button)) -> Value {
+    let (name, arguments) = button.parts();
+    let suffix = if button.asks_for_prompt { OPENS_FORM.to_owned() } else { position.to_string() };
+    let mut element =
+        json!({ "type": "button", "action_id": format!("{name}:{suffix}"), "text": plain(&button.label) });
+    if !arguments.is_empty() {
+        element["value"] = json!(arguments);
+    }
+    match (name, position) {
+        ("approve", 0) => element["style"] = json!("primary"),
+        ("deny", 1..) => element["style"] = json!("danger"),
+        _ => {}
+    }
+    element
 }
 
 /// What notifications and screen readers show. Unlike the blocks, it is markup.
@@ -35,7 +51,7 @@ pub fn notification(body: &StyledText) -> String {
     escaped
 }
 
-fn plain(text: &str) -> Value {
+pub fn plain(text: &str) -> Value {
     json!({ "type": "plain_text", "text": text })
 }
 
@@ -109,7 +125,8 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::actors::transports::slack::CAPABILITIES;
+    use crate::actors::transports::slack::capabilities;
+    use crate::model::reply::Mode;
     use crate::render::chunks;
 
     proptest! {
@@ -125,8 +142,8 @@ mod tests {
                 1..60,
             ),
         ) {
-            for chunk in chunks(&parts.concat(), CAPABILITIES) {
-                let blocks = of(&chunk, None);
+            for chunk in chunks(&parts.concat(), capabilities(Mode::Full)) {
+                let blocks = of(&chunk, &[]);
                 prop_assert_eq!(testkit::slack::check_blocks(&blocks), Ok(()));
                 let visible = |text: &str| text.replace('\n', "");
                 prop_assert_eq!(visible(&testkit::slack::shown_text(&blocks)), visible(&chunk.text));

@@ -17,8 +17,6 @@ use super::place::{Place, time_of, ts_of};
 
 const PAGE_LENGTH: &str = "100";
 const MAX_PAGES: usize = 500;
-/// Threads that are looked into although their roots are too old for the newest page.
-pub const MAX_KNOWN_THREADS: u32 = 100;
 /// A longer wait ends the round instead.
 const LONGEST_RATE_WAIT: Duration = Duration::from_secs(60);
 
@@ -65,10 +63,11 @@ impl Channel {
     }
 
     /// What the owner wrote after `since`, oldest first, and the time up to which that is complete.
+    /// `threads` are looked into however old their roots are.
     pub async fn written_since(
         &self,
         since: Timestamp,
-        known_addresses: &[String],
+        mut threads: BTreeSet<String>,
     ) -> Result<(Vec<Accepted>, Timestamp), ApiError> {
         let (channel, parser) = (self.settings.channel_id.as_str(), self.parser());
         let is_recent = |ts: &str| time_of(ts).is_some_and(|time| time >= since);
@@ -78,9 +77,7 @@ impl Channel {
                 written.insert(accepted.message.sent_at, accepted);
             }
         };
-        let known = known_addresses.iter().filter_map(|address| Place::of_address(address, channel)?.thread);
-        let mut threads: BTreeSet<String> = known.map(str::to_owned).collect();
-        let mut newest = None;
+        let (mut newest, mut pages) = (None, 0);
         // The first page is read whatever its age, since an old message may have new replies.
         self.read(Place { channel, thread: None }, &[], |page: Vec<Message>| {
             let times = page.iter().filter_map(|message| time_of(message.latest_reply.as_ref().unwrap_or(&message.ts)));
@@ -93,7 +90,9 @@ impl Channel {
                     threads.remove(&message.ts);
                 }
             }
-            page.last().is_none_or(|oldest| is_recent(&oldest.ts))
+            pages += 1;
+            // A thread takes a call, while a page can show many to be quiet. This at worst doubles the calls.
+            page.last().is_none_or(|oldest| is_recent(&oldest.ts) || threads.range(..oldest.ts.clone()).count() > pages)
         })
         .await?;
         for root in &threads {

@@ -3,18 +3,16 @@
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::form::{self, Wish};
 use super::place::{Place, time_of};
 use super::{NAME, blocks, text};
-use crate::model::approval::Decision;
 use crate::model::command::Command;
-use crate::model::ids::{ApprovalCode, MessageKey};
+use crate::model::ids::MessageKey;
 use crate::model::message::{Attachment, Body, Content, Inbound, QuoteSource, Quoted, VOICE_NOTE};
 use crate::settings::transports::SlackSettings;
 
 /// Slack cuts a long paste near 4,000 characters, without marking it.
 const PIECE_LENGTH: usize = 3500;
-/// The `callback_id` of a modal that asks for a prompt.
-const PROMPT_FORM: &str = "start_turn";
 
 /// What is not needed for binding stays untyped, so that an odd shape cannot lose a message.
 #[derive(Default, Deserialize)]
@@ -36,6 +34,9 @@ pub struct Accepted {
     pub message: Inbound,
     /// `None` for what leaves no message in the channel.
     pub ts: Option<String>,
+    /// The root of the thread that it is in or, for a press at the top level, the message pressed.
+    pub root: Option<String>,
+    pub form: Option<Wish>,
 }
 
 pub struct Parser<'a> {
@@ -69,7 +70,8 @@ impl Parser<'_> {
 
     fn accept(&self, id: &[&str], place: Place<'_>, body: Body) -> Accepted {
         let key = MessageKey::of(&[&[NAME, &self.binding.team_id, &self.binding.channel_id], id].concat());
-        Accepted { message: Inbound { key, conversation: place.conversation(), sent_at: None, body }, ts: None }
+        let message = Inbound { key, conversation: place.conversation(), sent_at: None, body };
+        Accepted { message, ts: None, root: place.thread.map(str::to_owned), form: None }
     }
 
     fn top_level(&self) -> Place<'_> {
@@ -129,27 +131,27 @@ impl Parser<'_> {
     fn press(&self, payload: &Value) -> Option<Accepted> {
         self.is_bound(&payload["team"]["id"], &payload["user"]["id"], &payload["channel"]["id"])?;
         let (action, container) = (&payload["actions"][0], &payload["container"]);
-        let decision = match action["action_id"].as_str()? {
-            blocks::APPROVE => Decision::Approve,
-            blocks::DENY => Decision::Deny,
-            _ => return None,
-        };
-        let command = Command::Decide(decision, Some(ApprovalCode::typed(action["value"].as_str()?)));
-        let thread_ts = container["thread_ts"].as_str().or(payload["message"]["thread_ts"].as_str());
-        let place = Place::of_message(&self.binding.channel_id, container["message_ts"].as_str()?, thread_ts);
-        Some(self.accept(&["press", action["action_ts"].as_str()?], place, Body::Pressed(command)))
+        let id = action["action_id"].as_str()?;
+        let (name, suffix) = id.split_once(':').unwrap_or((id, ""));
+        let command = format!("/{name} {}", action["value"].as_str().unwrap_or_default());
+        let (ts, thread_ts) = (
+            container["message_ts"].as_str()?,
+            container["thread_ts"].as_str().or(payload["message"]["thread_ts"].as_str()),
+        );
+        let place = Place::of_message(&self.binding.channel_id, ts, thread_ts);
+        let pressed =
+            self.accept(&["press", action["action_ts"].as_str()?], place, Body::Pressed(Command::pressed(&command)));
+        let trigger = payload["trigger_id"].as_str().filter(|_| suffix == blocks::OPENS_FORM);
+        let form = trigger.map(|trigger| Wish { trigger: trigger.to_owned(), command });
+        Some(Accepted { root: Some(thread_ts.unwrap_or(ts).to_owned()), form, ..pressed })
     }
 
-    /// A modal names no channel. Its `private_metadata` may hold the address that it was opened for.
     fn form(&self, payload: &Value) -> Option<Accepted> {
         let view = &payload["view"];
-        if !self.is_owner(&payload["team"]["id"], &payload["user"]["id"]) || view["callback_id"] != PROMPT_FORM {
-            return None;
-        }
-        let opened_for =
-            view["private_metadata"].as_str().and_then(|at| Place::of_address(at, &self.binding.channel_id));
-        let body = Body::Written(Content::plain(view["state"]["values"]["prompt"]["text"]["value"].as_str()?));
-        Some(self.accept(&["form", view["id"].as_str()?], opened_for.unwrap_or(self.top_level()), body))
+        let (address, text) =
+            form::read(view).filter(|_| self.is_owner(&payload["team"]["id"], &payload["user"]["id"]))?;
+        let place = Place::of_address(address, &self.binding.channel_id).unwrap_or(self.top_level());
+        Some(self.accept(&["form", view["id"].as_str()?], place, Body::Written(Content::plain(text))))
     }
 }
 

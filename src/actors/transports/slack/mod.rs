@@ -3,6 +3,7 @@
 mod api;
 mod blocks;
 mod files;
+mod form;
 mod history;
 mod inbound;
 mod outbound;
@@ -10,6 +11,7 @@ mod place;
 mod receiving;
 mod socket;
 mod text;
+mod threads;
 mod webhook;
 
 use std::cell::{Cell, OnceCell, RefCell};
@@ -27,6 +29,7 @@ use crate::actors::inbox::Admit;
 use crate::actors::store::Store;
 use crate::actors::supervision::supervised;
 use crate::actors::{Drain, respond};
+use crate::model::button::ButtonLimits;
 use crate::model::delivery::SendOutcome;
 use crate::model::media::FetchError;
 use crate::model::problem::Problem;
@@ -34,9 +37,18 @@ use crate::model::reply::{Capabilities, Mode};
 use crate::settings::transports::SlackSettings;
 
 pub(super) const NAME: &str = "slack";
-/// Under the 4,000 characters at which Slack cuts a message, with room for styles in its blocks.
-pub(super) const CAPABILITIES: Capabilities =
-    Capabilities { max_chunk_length: 3500, max_spans: 100, ..Capabilities::BASIC };
+
+pub(super) fn capabilities(mode: Mode) -> Capabilities {
+    Capabilities {
+        // Under the 4,000 characters at which Slack cuts a message, with room for styles in its blocks.
+        max_chunk_length: 3500,
+        max_spans: 100,
+        // A form cannot wait for review.
+        buttons: ButtonLimits { count: 25, label_length: 75, command_bytes: 2000, has_forms: mode == Mode::Full },
+        has_threads: true,
+        ..Capabilities::BASIC
+    }
+}
 
 pub struct Slack {
     channel: Rc<Channel>,

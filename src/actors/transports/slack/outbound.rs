@@ -8,20 +8,22 @@ use tokio::time::{sleep, timeout};
 use super::api::ApiError;
 use super::inbound::{Message, list};
 use super::place::{Place, ts_of};
-use super::{Channel, blocks};
+use super::threads::{OPENS, is_in};
+use super::{Channel, blocks, text};
 use crate::actors::transports::{FindSent, Gesture, GestureKind, Payload, SendChunk};
+use crate::fault;
+use crate::model::button::Button;
 use crate::model::delivery::SendOutcome;
-use crate::model::ids::ApprovalCode;
-use crate::model::message::Conversation;
 use crate::model::problem::Problem;
 use crate::model::reply::StyledText;
+use crate::render::excerpt;
 
 const METADATA_TYPE: &str = "bridge_reply";
 /// The pause before each look for an uncertain send, since history lags.
 const LOOKS: [Duration; 3] = [Duration::ZERO, Duration::from_secs(1), Duration::from_secs(3)];
 const SEARCH_DEADLINE: Duration = Duration::from_secs(20);
 /// How far Slack's clock may be behind ours.
-const CLOCK_SLACK: Duration = Duration::from_secs(60);
+pub const CLOCK_SLACK: Duration = Duration::from_secs(60);
 
 /// Whether one of our messages is what the send of `chunk` became.
 fn shows(message: &Message, chunk: &SendChunk) -> bool {
@@ -35,58 +37,76 @@ fn shows(message: &Message, chunk: &SendChunk) -> bool {
 }
 
 impl Channel {
-    fn place<'a>(&self, conversation: &'a Conversation) -> Option<Place<'a>> {
-        Place::of_address(&conversation.address, &self.settings.channel_id)
+    pub fn place<'a>(&'a self, thread: Option<&'a str>) -> Place<'a> {
+        Place { channel: &self.settings.channel_id, thread }
     }
 
-    pub async fn send(&self, SendChunk { conversation, payload, tag, .. }: &SendChunk) -> SendOutcome {
-        let Some(place) = self.place(conversation) else {
+    pub async fn send(&self, chunk: &SendChunk) -> SendOutcome {
+        if !is_in(&chunk.conversation, &self.settings.channel_id) {
             let message = "The reply is for a channel that is no longer the bound one.";
             return SendOutcome::Refused(Problem::new(
                 "chat_changed",
                 message,
                 "Discard it, or restore `slack.channel_id`.",
             ));
-        };
-        let sent = match payload {
-            Payload::Text { body, buttons } => self.post(place, body, buttons.as_ref(), tag).await,
-            Payload::File(file) => self.api.upload(place, file).await.map(|()| None),
-        };
+        }
+        let sent = self.deliver(chunk).await;
         sent.map_or_else(|error| error.send_outcome(), |provider_id| SendOutcome::Delivered { provider_id })
+    }
+
+    async fn deliver(&self, chunk: &SendChunk) -> Result<Option<String>, ApiError> {
+        let SendChunk { conversation, payload, tag, .. } = chunk;
+        let root = self.root_of(conversation).await?;
+        let place = self.place(root.as_deref());
+        let (body, buttons) = match payload {
+            Payload::Text { body, buttons } => (body, buttons),
+            Payload::File(file) => return self.api.upload(place, file).await.map(|()| None),
+        };
+        if root.is_some() || conversation.opened_from().is_none() || chunk.announces_repeat {
+            return self.post(place, body, buttons, json!({ "delivery": tag })).await.map(Some);
+        }
+        let thread = conversation.clone();
+        self.store.transact(move |db| db.note_try_at_root(&thread)).await?;
+        let root = self.post(place, body, buttons, json!({ "delivery": tag, OPENS: conversation.address })).await?;
+        fault::point("slack.root_posted");
+        // It is sent either way, and a root that is not on record is looked for.
+        let _ = self.save_root(conversation, &root).await;
+        Ok(Some(root))
     }
 
     async fn post(
         &self,
         place: Place<'_>,
         body: &StyledText,
-        buttons: Option<&ApprovalCode>,
-        tag: &str,
-    ) -> Result<Option<String>, ApiError> {
+        buttons: &[Button],
+        marks: Value,
+    ) -> Result<String, ApiError> {
         let mut params = json!({
             "channel": place.channel,
             "text": blocks::notification(body),
             // A preview would make Slack fetch an address that the model wrote.
             "unfurl_links": false,
             "unfurl_media": false,
-            "metadata": { "event_type": METADATA_TYPE, "event_payload": { "delivery": tag } },
+            "metadata": { "event_type": METADATA_TYPE, "event_payload": marks },
         });
         params["blocks"] = blocks::of(body, buttons);
         if let Some(root) = place.thread {
             params["thread_ts"] = json!(root);
         }
-        Ok(Some(self.api.call::<Message>("chat.postMessage", &params).await?.ts))
+        Ok(self.api.call::<Message>("chat.postMessage", &params).await?.ts)
     }
 
     pub async fn find(&self, FindSent { chunk, since }: &FindSent) -> Option<String> {
-        let (place, oldest) = (self.place(&chunk.conversation)?, ts_of(*since - CLOCK_SLACK));
+        let oldest = is_in(&chunk.conversation, &self.settings.channel_id).then(|| ts_of(*since - CLOCK_SLACK))?;
         let look = async || {
+            let root = self.root_of(&chunk.conversation).await.ok()?;
             let (bot_user, mut found) = (self.identify().await.ok()?, None);
             let is_it = |it: &Message| it.user.as_deref() == Some(bot_user) && shows(it, chunk);
             let take = |page: Vec<Message>| {
                 found = page.into_iter().find(is_it);
                 found.is_none()
             };
-            self.read(place, &[("oldest", &oldest)], take).await.ok()?;
+            self.read(self.place(root.as_deref()), &[("oldest", &oldest)], take).await.ok()?;
             found.map(|message| message.ts)
         };
         let search = async {
@@ -102,31 +122,35 @@ impl Channel {
     }
 
     pub async fn gesture(&self, Gesture { conversation, kind }: Gesture) -> Result<(), ApiError> {
-        let Some(place) = self.place(&conversation) else { return Ok(()) };
+        if !is_in(&conversation, &self.settings.channel_id) {
+            return Ok(());
+        }
         match kind {
             // A bot cannot be shown as typing, so it marks the message that it works on.
             GestureKind::Typing => {
                 let Some(ts) = self.unmarked.borrow_mut().remove(&conversation.address) else { return Ok(()) };
-                let params = json!({ "channel": place.channel, "timestamp": ts, "name": "eyes" });
+                let params = json!({ "channel": self.settings.channel_id, "timestamp": ts, "name": "eyes" });
                 self.api.call::<Value>("reactions.add", &params).await.map(drop)
             }
-            GestureKind::RemoveButtons { provider_id } => self.remove_buttons(place, &provider_id).await,
+            GestureKind::RemoveButtons { provider_id } => {
+                let root = self.root_of(&conversation).await?;
+                self.remove_buttons(self.place(root.as_deref()), &provider_id).await
+            }
         }
     }
 
     /// An edit replaces all blocks, so the others are read back first.
     async fn remove_buttons(&self, place: Place<'_>, ts: &str) -> Result<(), ApiError> {
-        let mut kept = Vec::new();
+        let mut shown = Value::Null;
         self.read(place, &[("oldest", ts), ("latest", ts), ("inclusive", "true")], |page: Vec<Value>| {
-            let shown = page.iter().filter(|message| message["ts"] == ts).flat_map(|message| list(&message["blocks"]));
-            kept.extend(shown.filter(|block| block["type"] != blocks::BUTTONS).cloned());
+            shown = page.into_iter().find(|message| message["ts"] == ts).unwrap_or_default();
             false
         })
         .await?;
-        if kept.is_empty() {
-            return Ok(());
-        }
-        let params = json!({ "channel": place.channel, "ts": ts, "text": "A request that is closed.", "blocks": kept });
+        let kept: Vec<&Value> = list(&shown["blocks"]).filter(|block| block["type"] == blocks::TEXT).collect();
+        let Some(words) = shown["text"].as_str().filter(|_| !kept.is_empty()) else { return Ok(()) };
+        let summary = text::escape(&excerpt(&text::decode(words)));
+        let params = json!({ "channel": place.channel, "ts": ts, "text": summary, "blocks": kept });
         self.api.call::<Value>("chat.update", &params).await.map(drop)
     }
 }

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::inbound::{Accepted, Parser};
-use super::{Channel, NAME};
+use super::{Channel, threads};
 use crate::actors::inbox::Admit;
 use crate::actors::transports::receiving::{Setback, keep_trying};
 use crate::fault;
@@ -36,8 +36,9 @@ pub enum Pushes {
 impl Channel {
     pub async fn keep_receiving(self: Rc<Self>) {
         // Records the first start, even if Slack cannot be reached yet. Catching up tries again.
-        let account = self.account.clone();
-        let _ = self.store.transact(move |db| db.account(&account)).await;
+        let (account, channel) = (self.account.clone(), self.settings.channel_id.clone());
+        let _ =
+            self.store.transact(move |db| db.account(&account).and(threads::leave_other_channels(db, &channel))).await;
         let Some(app_token) = &self.settings.app_token else { return self.keep_catching_up().await };
         let after_hello = async {
             self.nudge.notified().await;
@@ -76,16 +77,22 @@ impl Channel {
         if payload["event"]["channel"] == self.settings.channel_id && self.pushes.get() != Pushes::Interrupted {
             self.expect_pushes(Pushes::Heard);
         }
-        match self.parser().payload(payload) {
-            Some(accepted) => self.admit(vec![accepted], None).await,
-            None => Ok(()),
+        let Some(accepted) = self.parser().payload(payload) else { return Ok(()) };
+        // Without its form, the command still leads to where the prompt can be written.
+        if let (Some(wish), Mode::Full) = (&accepted.form, self.mode)
+            && self.open_form(wish, &accepted.message.conversation).await
+        {
+            return Ok(());
         }
+        self.admit(vec![accepted], None).await
     }
 
     /// A cursor says that history has been read up to it.
     async fn admit(&self, accepted: Vec<Accepted>, cursor: Option<Timestamp>) -> Result<(), Problem> {
         let mut messages = Vec::new();
-        for Accepted { message, ts } in accepted {
+        for mut accepted in accepted {
+            self.readdress(&mut accepted).await.map_err(|error| error.problem())?;
+            let Accepted { message, ts, .. } = accepted;
             if let Some(ts) = ts.filter(|_| self.mode == Mode::Full) {
                 let mut unmarked = self.unmarked.borrow_mut();
                 if unmarked.len() >= MAX_UNMARKED {
@@ -142,15 +149,15 @@ impl Channel {
 
     /// Returns how many messages were new.
     async fn catch_up(&self) -> Result<usize, Setback> {
-        let account = self.account.clone();
+        let (account, channel) = (self.account.clone(), self.settings.channel_id.clone());
         let position = self.store.transact(move |db| {
             let first_start = db.account(&account)?.first_start;
             let cursor = db.cursor(&account)?.and_then(|cursor| cursor.parse().ok()).unwrap_or(first_start);
-            Ok((first_start, cursor, db.recent_addresses(NAME, super::history::MAX_KNOWN_THREADS)?))
+            Ok((first_start, cursor, threads::known_roots(db, &channel)?))
         });
-        let (first_start, cursor, addresses): (Timestamp, Timestamp, _) = position.await?;
+        let (first_start, cursor, roots): (Timestamp, Timestamp, _) = position.await?;
         self.identify().await?;
-        let (written, newest) = self.written_since(first_start.max(cursor - OVERLAP), &addresses).await?;
+        let (written, newest) = self.written_since(first_start.max(cursor - OVERLAP), roots).await?;
         let unknown = self.store.transact(move |db| {
             let known = written.iter().map(|it| db.is_known(&it.message.key)).collect::<Result<Vec<_>, _>>()?;
             Ok(written.into_iter().zip(known).filter_map(|(it, is_known)| (!is_known).then_some(it)).collect())

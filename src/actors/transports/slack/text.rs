@@ -1,6 +1,6 @@
 //! Slack's text as the owner typed it, and ours made inert.
 
-use crate::model::command::Command;
+use crate::model::command::{Command, keywords};
 
 /// The ampersand comes first, so that escaping does not escape its own output.
 const ESCAPES: [(&str, &str); 3] = [("&", "&amp;"), ("<", "&lt;"), (">", "&gt;")];
@@ -45,9 +45,12 @@ fn is_command(text: &str) -> bool {
 
 /// What follows `/codex`, as the command that it stands for.
 pub fn slash_command(words: &str) -> String {
-    match words.trim().trim_start_matches('/') {
+    let words = words.trim().trim_start_matches('/');
+    match keywords(words.split_whitespace().next().unwrap_or_default()).as_str() {
         "" => "/help".to_owned(),
-        words => format!("/{words}"),
+        "disable" => "/pause".to_owned(),
+        "enable" => "/resume".to_owned(),
+        _ => format!("/{words}"),
     }
 }
 
@@ -61,7 +64,8 @@ pub fn owners_words(text: &str, bot_user: Option<&str>) -> String {
     if first.eq_ignore_ascii_case("/codex") {
         return slash_command(rest);
     }
-    line.strip_prefix('!').map(|rest| format!("/{rest}")).filter(|command| is_command(command)).unwrap_or(words)
+    let marked = line.strip_prefix('!').filter(|rest| rest.trim_start().starts_with(char::is_alphabetic));
+    marked.map(slash_command).filter(|command| is_command(command)).unwrap_or(words)
 }
 
 /// The name of the first command that `text` tells its reader to send.
@@ -87,6 +91,10 @@ mod tests {
             ("<@U1> !steer a &gt; b", "/steer a > b"),
             (" /codex approve 7f3a9c", "/approve 7f3a9c"),
             (" /Codex", "/help"),
+            ("/Codex  Disable.", "/pause"),
+            ("!enable now", "/resume"),
+            ("!", "!"),
+            ("!!", "!!"),
             ("<@U1> ", ""),
             ("!important", "!important"),
             ("/codex/notes.md", "/codex/notes.md"),

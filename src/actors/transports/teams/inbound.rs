@@ -7,15 +7,10 @@ use serde_json::Value;
 use super::api::Route;
 use super::files::Consent;
 use super::{NAME, content};
-use crate::model::approval::Decision;
 use crate::model::command::Command;
-use crate::model::ids::{ApprovalCode, MessageKey};
+use crate::model::ids::MessageKey;
 use crate::model::message::{Body, Conversation, Inbound};
 use crate::settings::transports::TeamsSettings;
-
-/// Each button's title and verb.
-pub const BUTTONS: [(&str, &str, Decision); 2] =
-    [("Approve", "approve", Decision::Approve), ("Deny", "deny", Decision::Deny)];
 
 /// Just what binds an activity, so that one with unreadable content still gets a notice.
 #[derive(Deserialize)]
@@ -118,7 +113,6 @@ impl Envelope {
     }
 }
 
-fn pressed(verb: &Value, code: &Value) -> Option<Body> {
-    let (_, _, decision) = BUTTONS.into_iter().find(|(_, known, _)| verb == known)?;
-    Some(Body::Pressed(Command::Decide(decision, Some(ApprovalCode::typed(code.as_str()?)))))
+fn pressed(verb: &Value, arguments: &Value) -> Option<Body> {
+    Some(Body::Pressed(Command::pressed(&format!("/{} {}", verb.as_str()?, arguments.as_str()?))))
 }

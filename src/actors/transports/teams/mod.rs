@@ -23,6 +23,7 @@ use crate::actors::store::Store;
 use crate::actors::supervision::supervised;
 use crate::actors::{Drain, respond};
 use crate::media::Folders;
+use crate::model::button::ButtonLimits;
 use crate::model::delivery::SendOutcome;
 use crate::model::media::FetchError;
 use crate::model::problem::Problem;
@@ -31,8 +32,13 @@ use crate::settings::transports::TeamsSettings;
 
 pub const NAME: &str = "teams";
 /// The length leaves room for escapes within 40,000. A card cannot show code, so it follows the request.
-pub const CAPABILITIES: Capabilities =
-    Capabilities { max_chunk_length: 16_000, max_spans: 1000, max_length_with_buttons: 0, ..Capabilities::BASIC };
+pub const CAPABILITIES: Capabilities = Capabilities {
+    max_chunk_length: 16_000,
+    max_spans: 1000,
+    buttons: ButtonLimits { count: 6, label_length: 40, command_bytes: 1000, has_forms: false },
+    max_length_with_buttons: 0,
+    ..Capabilities::BASIC
+};
 
 pub struct Teams(Rc<Bot>);
 

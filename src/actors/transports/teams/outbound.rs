@@ -4,12 +4,11 @@ use std::rc::Rc;
 
 use serde_json::{Value, json};
 
-use super::inbound::BUTTONS;
 use super::markup::DIALECT;
 use super::{Bot, files};
 use crate::actors::transports::failure::{Failure, Verdict};
 use crate::actors::transports::{Gesture, GestureKind, Payload, SendChunk};
-use crate::model::ids::ApprovalCode;
+use crate::model::button::Button;
 use crate::model::message::Conversation;
 use crate::model::reply::StyledText;
 
@@ -20,8 +19,8 @@ impl Bot {
     /// Returns the activity's id.
     pub async fn send(&self, chunk: &SendChunk) -> Result<Option<String>, Failure> {
         let activity = match &chunk.payload {
-            Payload::Text { body, buttons: Some(code) } => card(&body.text, Some(code)),
-            Payload::Text { body, buttons: None } => text(body)?,
+            Payload::Text { body, buttons } if buttons.is_empty() => text(body)?,
+            Payload::Text { body, buttons } => card(&body.text, buttons),
             Payload::File(file) => files::offer(file, chunk.reply, chunk.conversation.address.starts_with("a:"))?,
         };
         self.post(&chunk.conversation, None, activity).await
@@ -33,7 +32,7 @@ impl Bot {
             GestureKind::Typing if conversation.address.contains(";messageid=") => return,
             GestureKind::Typing => self.post(&conversation, None, json!({ "type": "typing" })).await,
             GestureKind::RemoveButtons { provider_id } => {
-                self.post(&conversation, Some(&provider_id), card("This request is closed.", None)).await
+                self.post(&conversation, Some(&provider_id), card("This request is closed.", &[])).await
             }
         };
         if let Err(failure) = posted {
@@ -79,9 +78,12 @@ pub fn with_attachment(attachment: Value) -> Value {
 }
 
 /// A text run, unlike a text block, reads no Markdown.
-fn card(text: &str, approval: Option<&ApprovalCode>) -> Value {
-    let button = |code, (title, verb, _)| json!({ "type": "Action.Execute", "title": title, "verb": verb, "data": { "request": code } });
-    let actions: Vec<Value> = approval.into_iter().flat_map(|code| BUTTONS.map(|spec| button(code, spec))).collect();
+fn card(text: &str, buttons: &[Button]) -> Value {
+    let action = |button: &Button| {
+        let (verb, arguments) = button.parts();
+        json!({ "type": "Action.Execute", "title": button.label, "verb": verb, "data": { "request": arguments } })
+    };
+    let actions: Vec<Value> = buttons.iter().map(action).collect();
     let body = json!([{ "type": "RichTextBlock", "inlines": [{ "type": "TextRun", "text": text }] }]);
     with_attachment(json!({
         "contentType": "application/vnd.microsoft.card.adaptive",

@@ -9,7 +9,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::{NAME, text};
-use crate::actors::transports::buttons;
+use crate::model::command::Command;
 use crate::model::ids::MessageKey;
 use crate::model::message::{Attachment, Body, Content, Conversation, Inbound, QuoteSource, Quoted, VOICE_NOTE};
 use crate::settings::transports::TelegramSettings;
@@ -192,7 +192,7 @@ fn pressed(press: Press, binding: &TelegramSettings) -> Option<Accepted> {
         key: MessageKey::of(&[NAME, &binding.bot_id.to_string(), "press", &press.id]),
         conversation: press.message.as_ref().map_or_else(bound_chat, Envelope::conversation),
         sent_at: None,
-        body: Body::Pressed(buttons::command(&press.data)?),
+        body: Body::Pressed(Command::pressed(&press.data)),
     };
     Some(Accepted { message, press: Some(press.id) })
 }

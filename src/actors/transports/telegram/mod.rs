@@ -17,6 +17,7 @@ use crate::actors::health::Health;
 use crate::actors::inbox::Admit;
 use crate::actors::supervision::supervised;
 use crate::actors::{Drain, respond};
+use crate::model::button::ButtonLimits;
 use crate::model::delivery::SendOutcome;
 use crate::model::media::FetchError;
 use crate::model::problem::Problem;
@@ -25,7 +26,12 @@ use crate::settings::transports::TelegramSettings;
 
 pub const NAME: &str = "telegram";
 /// Telegram drops the formatting past 100 entities.
-pub const CAPABILITIES: Capabilities = Capabilities { max_chunk_length: 4096, max_spans: 100, ..Capabilities::BASIC };
+pub const CAPABILITIES: Capabilities = Capabilities {
+    max_chunk_length: 4096,
+    max_spans: 100,
+    buttons: ButtonLimits { count: 20, label_length: 40, command_bytes: 64, has_forms: false },
+    ..Capabilities::BASIC
+};
 
 const SECRET_HEADER: &str = "x-telegram-bot-api-secret-token";
 

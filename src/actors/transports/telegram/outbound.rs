@@ -5,9 +5,10 @@ use serde_json::{Value, json};
 use super::Bot;
 use super::api::{ApiError, CALL_DEADLINE};
 use crate::actors::transports::failure::Failure;
-use crate::actors::transports::{Gesture, GestureKind, Payload, SendChunk, buttons};
+use crate::actors::transports::{Gesture, GestureKind, Payload, SendChunk};
+use crate::model::button::Button;
+use crate::model::command::COMMANDS;
 use crate::model::delivery::SendOutcome;
-use crate::model::ids::ApprovalCode;
 use crate::model::media::{LoadedFile, is_picture};
 use crate::model::message::Conversation;
 use crate::model::reply::{Span, Style, StyledText};
@@ -20,7 +21,7 @@ impl Bot {
             return Failure::chat_changed("telegram.chat_id").into();
         };
         let sent = match payload {
-            Payload::Text { body, buttons } => self.send_text(params, body, buttons.as_ref()).await,
+            Payload::Text { body, buttons } => self.send_text(params, body, buttons).await,
             Payload::File(file) => self.send_file(&params, file).await,
         };
         match sent {
@@ -40,21 +41,24 @@ impl Bot {
         self.api.upload("sendDocument", params, "document", file).await
     }
 
-    async fn send_text(
-        &self,
-        mut params: Value,
-        body: &StyledText,
-        buttons: Option<&ApprovalCode>,
-    ) -> Result<Value, ApiError> {
+    async fn send_text(&self, mut params: Value, body: &StyledText, buttons: &[Button]) -> Result<Value, ApiError> {
         params["text"] = json!(body.text);
         params["entities"] = entities(body);
         // A preview would make Telegram fetch an address that the model wrote.
         params["link_preview_options"] = json!({ "is_disabled": true });
-        if let Some(code) = buttons {
-            let row = buttons::for_approval(code).map(|(text, data)| json!({ "text": text, "callback_data": data }));
-            params["reply_markup"] = json!({ "inline_keyboard": [row] });
+        if !buttons.is_empty() {
+            let key = |button: &Button| json!({ "text": button.label, "callback_data": button.command });
+            let rows: Vec<Value> = Button::rows(buttons).map(|row| row.iter().map(key).collect()).collect();
+            params["reply_markup"] = json!({ "inline_keyboard": rows });
         }
         self.api.call("sendMessage", &params, CALL_DEADLINE).await
+    }
+
+    /// For the bound chat alone, so that a stranger who finds the bot sees none.
+    pub fn offer_menu(&self) {
+        let entries = COMMANDS.iter().map(|spec| json!({ "command": spec.name, "description": spec.summary }));
+        let scope = json!({ "type": "chat", "chat_id": self.settings.chat_id });
+        self.api.courtesy("setMyCommands", json!({ "commands": entries.collect::<Value>(), "scope": scope }));
     }
 
     pub fn gesture(&self, Gesture { conversation, kind }: Gesture) {

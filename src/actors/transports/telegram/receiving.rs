@@ -79,6 +79,9 @@ impl Bot {
         if let (Some(url), Some(secret)) = (&self.settings.webhook_url, &self.settings.webhook_secret) {
             self.register_webhook(url, secret).await?;
         }
+        if self.mode == Mode::Full {
+            self.offer_menu();
+        }
         Ok(())
     }
 

@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 
 use super::NAME;
 use super::api::GraphError;
-use crate::actors::transports::buttons;
+use crate::model::command::Command;
 use crate::model::delivery::{Receipt, Report};
 use crate::model::ids::MessageKey;
 use crate::model::message::{Attachment, Body, Content, Conversation, Inbound, QuoteSource, Quoted, VOICE_NOTE};
@@ -125,7 +125,7 @@ fn receipt(Status { id, status, biz_opaque_callback_data, errors }: Status) -> O
 fn heard(Envelope { id, timestamp, .. }: Envelope, message: &Value, settings: &WhatsAppSettings) -> Option<Heard> {
     let body = match message["type"].as_str() {
         Some("reaction" | "edit" | "revoke" | "system" | "request_welcome") => return None,
-        Some("interactive") => Body::Pressed(buttons::command(message["interactive"]["button_reply"]["id"].as_str()?)?),
+        Some("interactive") => Body::Pressed(Command::pressed(message["interactive"]["button_reply"]["id"].as_str()?)),
         _ => Body::Written(content(message)),
     };
     let seconds = timestamp.as_str().and_then(|text| text.parse().ok()).or(timestamp.as_i64());

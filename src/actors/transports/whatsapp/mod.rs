@@ -19,6 +19,7 @@ use crate::actors::inbox::Admit;
 use crate::actors::store::Store;
 use crate::actors::supervision::supervised;
 use crate::actors::{Drain, respond};
+use crate::model::button::ButtonLimits;
 use crate::model::delivery::SendOutcome;
 use crate::model::media::FetchError;
 use crate::model::problem::Problem;
@@ -30,6 +31,7 @@ pub const NAME: &str = "whatsapp";
 pub const CAPABILITIES: Capabilities = Capabilities {
     max_chunk_length: 3600,
     max_spans: 200,
+    buttons: ButtonLimits { count: 3, label_length: 20, command_bytes: 256, has_forms: false },
     max_length_with_buttons: 900,
     max_webhook_bytes: 3 << 20,
     has_receipts: true,

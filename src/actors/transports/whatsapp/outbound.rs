@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use super::Line;
 use super::markup::DIALECT;
 use crate::actors::transports::failure::Failure;
-use crate::actors::transports::{Payload, SendChunk, buttons};
-use crate::model::ids::ApprovalCode;
+use crate::actors::transports::{Payload, SendChunk};
+use crate::model::button::Button;
 use crate::model::media::LoadedFile;
 use crate::model::reply::StyledText;
 
@@ -39,7 +39,7 @@ impl Line {
             return Err(Failure::chat_changed("whatsapp.owner_number"));
         }
         let (kind, content) = match &chunk.payload {
-            Payload::Text { body, buttons } => text(body, buttons.as_ref())?,
+            Payload::Text { body, buttons } => text(body, buttons)?,
             Payload::File(file) => self.upload(file).await?,
         };
         // The user id still works when the number is hidden.
@@ -88,12 +88,12 @@ impl Line {
     }
 }
 
-fn text(body: &StyledText, approval: Option<&ApprovalCode>) -> Result<(&'static str, Value), Failure> {
+fn text(body: &StyledText, buttons: &[Button]) -> Result<(&'static str, Value), Failure> {
     let text = DIALECT.mark_up(body);
-    match (text.encode_utf16().count(), approval) {
-        (..=MAX_LENGTH_WITH_BUTTONS, Some(code)) => {
-            let button = |(title, id)| json!({ "type": "reply", "reply": { "id": id, "title": title } });
-            let action = json!({ "buttons": buttons::for_approval(code).map(button) });
+    match (text.encode_utf16().count(), buttons) {
+        (..=MAX_LENGTH_WITH_BUTTONS, [_, ..]) => {
+            let button = |it: &Button| json!({ "type": "reply", "reply": { "id": it.command, "title": it.label } });
+            let action = json!({ "buttons": buttons.iter().map(button).collect::<Value>() });
             Ok(("interactive", json!({ "type": "button", "body": { "text": text }, "action": action })))
         }
         // A preview would make WhatsApp fetch an address that the model wrote.
