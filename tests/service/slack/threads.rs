@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use testkit::bridge::Bridge;
+use testkit::codex::BareCodex;
 use testkit::fake::Fault;
 use testkit::model::Step;
 use testkit::slack::{STRANGER, Sent, Slack};
@@ -144,6 +145,37 @@ fn start_turn_asks_for_a_prompt_and_runs_it_once_in_that_session() {
 
     slack.fail("views.open", [Fault::Refuse(200, "expired_trigger_id")]);
     assert_eq!(press(&slack, &list, "Start turn in 2…", "goes on here").thread, Some(first.ts));
+}
+
+#[test]
+fn a_session_from_the_desk_is_mirrored_in_its_thread() {
+    let (slack, bridge) = started();
+    let mut desk = BareCodex::start(&bridge.codex_home());
+    let thread = desk.call("thread/start", &json!({ "cwd": bridge.workspace() }))["thread"]["id"].take();
+    let mut type_at_the_desk = |text: &str| {
+        desk.call("turn/start", &json!({ "threadId": thread, "input": [{ "type": "text", "text": text }] }));
+        desk.read_until("turn/completed");
+    };
+    type_at_the_desk("good morning");
+    let root = codex(&slack, "attach", "“good morning” is in this thread");
+    assert_eq!(slack.expect("holds it privately").thread.as_ref(), Some(&root.ts));
+    type_at_the_desk("typed");
+    assert_eq!(slack.expect("echo: typed").thread, Some(root.ts));
+}
+
+#[test]
+fn after_a_change_of_channel_a_session_gets_a_new_thread() {
+    let (slack, mut bridge) = started();
+    let old = begin(&slack, "first");
+    bridge.stop();
+    bridge.set("slack.channel_id", "C0OTHER0001").launch();
+    bridge.await_health("slack", "code", "chat_missing");
+    bridge.set("slack.channel_id", "").restart();
+    let new = codex(&slack, "attach first", "is in this thread");
+    reply(&slack, &new, "in the new one", "echo:");
+    reply(&slack, &old, "in the old one", "echo:");
+    assert_eq!(session_of(&bridge, "in the new one"), "first");
+    assert_eq!(session_of(&bridge, "in the old one"), "in the old one");
 }
 
 #[track_caller]
