@@ -17,6 +17,8 @@ pub struct Bridge {
     variables: BTreeMap<String, String>,
     child: Option<Child>,
     pub model: Model,
+    /// Arguments to `ulimit`, for the next commands and their children.
+    pub ulimit: Option<&'static str>,
     root: TempDir,
 }
 
@@ -42,8 +44,14 @@ impl Bridge {
         let scratch = codex::repository().join("target/scratch");
         fs::create_dir_all(&scratch).unwrap();
         let root = TempDir::new_in(scratch).unwrap();
-        let mut bridge =
-            Self { binary: binary.into(), variables: BTreeMap::new(), child: None, model: Model::default(), root };
+        let mut bridge = Self {
+            binary: binary.into(),
+            variables: BTreeMap::new(),
+            child: None,
+            model: Model::default(),
+            ulimit: None,
+            root,
+        };
         // Marks the root of a project, so that Codex does not take this repository for it.
         for folder in [bridge.codex_home(), bridge.root().join(".git")] {
             fs::create_dir(folder).unwrap();
@@ -61,6 +69,10 @@ impl Bridge {
 
     pub fn home(&self) -> PathBuf {
         self.root().join("bridge")
+    }
+
+    pub fn database(&self) -> PathBuf {
+        self.home().join("state/bridge.sqlite")
     }
 
     pub fn workspace(&self) -> PathBuf {
@@ -102,6 +114,10 @@ impl Bridge {
 
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(&self.binary);
+        if let Some(limit) = self.ulimit {
+            command = Command::new("sh");
+            command.args(["-c", &format!(r#"ulimit {limit} && exec "$0" "$@""#)]).arg(&self.binary);
+        }
         command.args(arguments).env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", self.root());
         command.env("CODEX_BRIDGE_HOME", self.home()).env("CODEX_HOME", self.codex_home()).envs(&self.variables);
         command.current_dir(self.root()).stdin(Stdio::null());

@@ -9,11 +9,15 @@ pub mod codex;
 pub mod contract;
 pub mod fake;
 pub mod files;
+pub mod flood;
 pub mod forest;
+pub mod history;
+pub mod hostile;
 pub mod mcp;
 pub mod model;
 pub mod page;
 pub mod process;
+pub mod providers;
 pub mod python;
 pub mod sendblue;
 pub mod server;
@@ -22,6 +26,8 @@ pub mod slack;
 pub mod teams;
 pub mod telegram;
 pub mod terminal;
+#[cfg(target_os = "linux")]
+pub mod usage;
 pub mod whatsapp;
 
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
