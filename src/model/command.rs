@@ -141,7 +141,9 @@ impl Command {
             return Some((spec.build)(rest));
         }
         let slips = |known: &&str| strsim::damerau_levenshtein(known, name);
-        let nearest = COMMANDS.iter().map(|spec| spec.name).min_by_key(slips);
+        // Counting slips takes time and memory for each letter of the word.
+        let similar = COMMANDS.iter().map(|spec| spec.name).filter(|known| known.len().abs_diff(name.len()) <= 2);
+        let nearest = similar.min_by_key(slips);
         // In a short word, two slips would turn a folder such as /dev into a command.
         let suggestion = nearest.filter(|known| slips(known) <= if name.len() > 6 { 2 } else { 1 });
         (suggestion.is_some() || rest.is_empty()).then_some(Self::Unknown { suggestion })
@@ -178,6 +180,15 @@ mod tests {
             ("please /stop", None),
         ] {
             assert_eq!(Command::parse(text), expected, "{text:?}");
+        }
+    }
+
+    #[test]
+    fn a_prompt_at_the_limit_is_read_at_once() {
+        for piece in ["a", "`", "/", " ", "approve ", "İ."] {
+            let text = format!("/{} x", piece.repeat(crate::model::message::MAX_PROMPT_CHARS / piece.len()));
+            let command = testkit::hostile::must_end(piece, move || Command::parse(&text));
+            assert_eq!(command.is_some(), ["approve ", " "].contains(&piece), "{piece:?}");
         }
     }
 

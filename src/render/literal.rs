@@ -6,6 +6,7 @@ use pulldown_cmark::{Event, Tag, TagEnd};
 
 /// A backslash before any other character belongs to a path or a pattern.
 const MARKS: &str = "\\`*_[]<>&~|#-";
+const LONGEST_NAME: usize = 80;
 
 /// Keeps `2*3*4`, `pkg/__init__.py` and `C:\Users\me\.ssh` as they were written.
 pub fn keep_marks<'a>(event: Event<'a>, markdown: &'a str, range: Range<usize>) -> Event<'a> {
@@ -21,13 +22,15 @@ pub fn keep_marks<'a>(event: Event<'a>, markdown: &'a str, range: Range<usize>) 
     let is_word = |c: char| c.is_ascii_alphanumeric();
     let touches_a_word =
         before.ends_with(|c| is_word(c) || c == '/') || after.trim_start_matches(['.', '/']).starts_with(is_word);
-    let is_dunder = source.starts_with("__") && !source.contains(' ');
+    let is_dunder = source.starts_with("__") && source.len() <= LONGEST_NAME && !source.contains(' ');
     if touches_a_word || is_dunder { Event::Text(source[..width].into()) } else { event }
 }
 
 fn follows_meant_backslash(before: &str, text: &str) -> bool {
+    if !text.starts_with(|c: char| c.is_ascii_punctuation() && !MARKS.contains(c)) {
+        return false;
+    }
     let rest = before.trim_end_matches('\\');
-    let is_escape = (before.len() - rest.len()) % 2 == 1 && text.starts_with(|c: char| c.is_ascii_punctuation());
     // `1\.` keeps a number from starting a list.
-    is_escape && !text.starts_with(|c| MARKS.contains(c)) && !rest.ends_with(|c: char| c.is_ascii_digit())
+    (before.len() - rest.len()) % 2 == 1 && !rest.ends_with(|c: char| c.is_ascii_digit())
 }

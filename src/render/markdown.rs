@@ -11,9 +11,14 @@ const MAX_INDENT_LEVELS: usize = 8;
 const MAX_LANGUAGE_BYTES: usize = 32;
 const MAX_LINK_BYTES: usize = 2048;
 
+pub fn parse(markdown: &str) -> Parser<'_> {
+    let mut options = Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
+    options.set(Options::ENABLE_TABLES, table::are_affordable(markdown));
+    Parser::new_ext(markdown, options)
+}
+
 pub fn render(markdown: &str) -> StyledText {
-    let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
-    let parser = Parser::new_ext(markdown, options);
+    let parser = parse(markdown);
     let mut definitions: Vec<_> = parser.reference_definitions().iter().map(|(_, found)| found.span.clone()).collect();
     definitions.sort_by_key(|span| span.start);
     let mut definitions = definitions.into_iter().peekable();

@@ -70,8 +70,10 @@ fn target_to_spell<'a>(text: &str, span: &'a Span) -> Option<&'a str> {
 /// The first web address in `markdown`, written as a link or bare, outside code.
 pub fn first_link(markdown: &str) -> Option<String> {
     let StyledText { text, spans } = markdown::render(markdown);
+    // Code overlaps no other span, so only the last that has begun can be it.
     let is_code = |at| {
-        spans.iter().any(|span| matches!(span.style, Style::Code | Style::CodeBlock { .. }) && span.range.contains(&at))
+        let latest = spans[..spans.partition_point(|span| span.range.start <= at)].last();
+        latest.is_some_and(|span| matches!(span.style, Style::Code | Style::CodeBlock { .. }) && at < span.range.end)
     };
     let bare = linkify::LinkFinder::new()
         .links(&text)
@@ -89,6 +91,8 @@ pub fn first_link(markdown: &str) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
+    use testkit::hostile;
+
     use super::*;
 
     #[test]
@@ -99,6 +103,26 @@ mod tests {
             chunks(markdown, Capabilities { max_chunk_length: 100, max_spans: 0, ..Capabilities::BASIC }),
             [expected]
         );
+    }
+
+    #[test]
+    fn no_shape_of_markdown_hangs_or_swells() {
+        let kinds = [
+            Capabilities::BASIC,
+            Capabilities { max_spans: 100, ..Capabilities::BASIC },
+            Capabilities { has_unicode_styles: true, ..Capabilities::BASIC },
+        ];
+        for markdown in hostile::markdown(192 << 10) {
+            hostile::must_end(&excerpt(&markdown), move || {
+                for limits in kinds {
+                    let chunks = chunks(&markdown, limits);
+                    assert!(chunks.iter().all(|chunk| chunk.text.encode_utf16().count() <= limits.max_chunk_length));
+                    assert!(chunks.iter().map(|chunk| chunk.text.len()).sum::<usize>() <= markdown.len() * 25);
+                }
+                assert!(first_link(&markdown).is_none_or(|link| markdown.contains(&link)));
+                assert!(serde_json::to_string(&web::markup(&markdown)).unwrap().len() <= markdown.len() * 25);
+            });
+        }
     }
 
     #[test]

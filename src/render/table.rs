@@ -4,6 +4,23 @@ use unicode_width::UnicodeWidthStr;
 
 /// A wider cell overflows its column instead of padding every other row.
 const MAX_COLUMN_WIDTH: usize = 40;
+/// Cells that a text may have beyond one for every two bytes.
+const SPARE_CELLS: usize = 2000;
+
+/// The parser fills each short row up to its table's width, so a few kilobytes can stand for
+/// millions of cells. The tables of such a text stay as they were written.
+pub fn are_affordable(markdown: &str) -> bool {
+    let (mut columns, mut cells) = (0, 0);
+    for line in markdown.lines().flat_map(|line| line.split('\r')) {
+        if line.trim_matches([' ', '\t']).is_empty() {
+            columns = 0;
+        } else if line.contains('|') && line.chars().all(|c| "|-:>".contains(c) || c.is_whitespace()) {
+            columns = columns.max(line.split('|').filter(|cell| cell.contains('-')).count());
+        }
+        cells += columns;
+    }
+    cells <= markdown.len() / 2 + SPARE_CELLS
+}
 
 /// The parser drops the cells that a row has beyond the header's, as when code in it holds a `|`.
 pub fn has_surplus_cells(source: &str) -> bool {

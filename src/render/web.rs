@@ -1,7 +1,7 @@
 //! Markdown for a web page, as a flat list from which the page builds elements. No HTML is ever
 //! written, so none can get through.
 
-use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag};
+use pulldown_cmark::{CodeBlockKind, Event, Tag};
 use serde::Serialize;
 
 /// Deeper elements are flattened into their parent.
@@ -21,8 +21,7 @@ pub enum Token {
 pub fn markup(markdown: &str) -> Option<Vec<Token>> {
     let (mut tokens, mut depth) = (Vec::new(), 0);
     let leaf = |name, text: &str| [Token::Open(name, String::new()), Token::Text(text.to_owned()), Token::Close];
-    let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
-    for event in Parser::new_ext(markdown, options) {
+    for event in super::markdown::parse(markdown) {
         match event {
             Event::Start(tag) => {
                 depth += 1;

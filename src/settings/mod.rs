@@ -65,6 +65,11 @@ impl Settings {
         Self::parse(&text, variables, home)
     }
 
+    #[cfg(test)]
+    pub fn for_fake(fake: &dyn testkit::contract::Provider) -> TransportSettings {
+        Self::parse(&fake.settings(), std::iter::empty(), &Home::at("/bridge".into())).unwrap().transports
+    }
+
     fn parse(text: &str, variables: impl Iterator<Item = (String, String)>, home: &Home) -> Result<Self, Problem> {
         let mut source = Source::new(text, variables)?;
         let settings = Self {

@@ -147,12 +147,13 @@ fn cut_short(open: &mut Option<OpenTurn>, on_entry: &mut impl FnMut(Entry)) {
 /// Gives a record to its turn. What trails a turn that has ended is dropped.
 fn place(record: Record, offset: u64, open: &mut Option<OpenTurn>, on_entry: &mut impl FnMut(Entry)) {
     let Record { turn: named, what, last_answer } = record;
-    if let (Happening::Started, Some(id)) = (&what, &named) {
-        if open.as_ref().is_some_and(|turn| turn.id == *id) {
+    if what == Happening::Started {
+        if open.as_ref().map(|turn| &turn.id) == named.as_ref() {
             return;
         }
+        // Even if the new turn has no name, what follows is not the old one's.
         cut_short(open, on_entry);
-        *open = Some(OpenTurn { id: id.clone(), offset, has_spoken: false, images: Vec::new() });
+        *open = named.clone().map(|id| OpenTurn { id, offset, has_spoken: false, images: Vec::new() });
     }
     let Some(turn) = open.as_mut().filter(|turn| named.is_none_or(|id| id == turn.id)) else { return };
     let id = turn.id.clone();

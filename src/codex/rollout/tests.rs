@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::io::{Seek, SeekFrom, Write};
 
 use proptest::prelude::*;
@@ -137,6 +138,38 @@ fn a_thread_is_followed_into_its_next_file_but_not_into_another_threads() {
     assert!(reader.read(drop).is_err());
 }
 
+#[test]
+fn mutants_of_every_capture_leave_turns_paired_and_the_transcript_bounded() {
+    let mut mutator = testkit::hostile::Mutator::default();
+    for capture in testkit::hostile::captures("rollouts") {
+        let records: Vec<Value> = capture.lines().flat_map(serde_json::from_str).collect();
+        for _ in 0..25 {
+            let mutant: String = records.iter().map(|record| mutator.mutate(record, 2) + "\n").collect();
+            let mut log = Log::new();
+            let mut reader = log.reader();
+            log.file.write_all(mutant.as_bytes()).unwrap();
+            assert_paired(&mut reader);
+            assert_paired(&mut Reader::at_last_turn(log.files()).unwrap());
+
+            let (mut transcript, mut shown) = (transcript::Transcript::new("/home/owner/project"), BTreeMap::new());
+            let mut on_piece =
+                |piece: Piece<'_>| transcript.read(piece, &mut |at, entry| drop(shown.insert(at, entry)));
+            History::open(log.home.path(), &reader.path, &mut on_piece).unwrap().read(&mut on_piece).unwrap();
+            assert!(json!(shown).to_string().len() <= mutant.len());
+        }
+    }
+}
+
+fn assert_paired(reader: &mut Reader) {
+    let mut open = None;
+    let check = |Entry { turn, what }| match what {
+        Happening::Started => assert_eq!(open.replace(turn), None),
+        Happening::Ended(_) => assert_eq!(open.take(), Some(turn)),
+        _ => assert_eq!(open, Some(turn)),
+    };
+    reader.read(check).unwrap();
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 48, ..crate::model::seeded() })]
 
@@ -162,11 +195,6 @@ proptest! {
         let mut reader = log.reader();
         bytes[at] = byte;
         log.file.write_all(&bytes).unwrap();
-        let mut open = None;
-        reader.read(|Entry { turn, what }| match what {
-            Happening::Started => assert_eq!(open.replace(turn), None),
-            Happening::Ended(_) => assert_eq!(open.take(), Some(turn)),
-            _ => assert_eq!(open, Some(turn)),
-        }).unwrap();
+        assert_paired(&mut reader);
     }
 }

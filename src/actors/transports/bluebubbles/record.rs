@@ -200,8 +200,10 @@ mod tests {
     use proptest::prelude::*;
     use proptest::sample::select;
     use serde_json::{Value, json};
+    use testkit::hostile;
 
     use super::*;
+    use crate::settings::Settings;
     use crate::settings::transports::DirectChat;
 
     const OWNER: &str = "+12025550123";
@@ -259,6 +261,20 @@ mod tests {
         let converted = json!({ "isFromMe": true, "attachments": [{ "guid": "a", "transferName": "5f.caf" }] });
         assert!(record(converted).shows_send(&fingerprint_of_file("5f.mp3")));
         assert_ne!(fingerprint_of_text("👍"), fingerprint_of_text("👎"));
+    }
+
+    #[test]
+    fn no_mutant_of_a_message_breaks_the_parser() {
+        let fake = testkit::bluebubbles::BlueBubbles::default();
+        let binding = Settings::for_fake(&fake).bluebubbles.unwrap();
+        let mut with_file = fake.message("look");
+        with_file["attachments"] = json!([fake.attachment("dot.png", "image/png", b"")]);
+        hostile::fuzz(&[fake.message("hello"), fake.message(""), with_file], |json| {
+            let record: Record = serde_json::from_str(json).ok()?;
+            let contents: Vec<Content> = record.parts(Timestamp::now()).into_iter().map(|part| part.content).collect();
+            record.bound_chat(&binding).filter(|_| record.is_owners(&binding) && !record.shows_send(""))?;
+            Some(format!("{contents:?} {:?}", record.as_seen()))
+        });
     }
 
     proptest! {

@@ -162,8 +162,10 @@ mod tests {
     use proptest::prelude::*;
     use proptest::sample::select;
     use serde_json::json;
+    use testkit::hostile;
 
     use super::*;
+    use crate::settings::Settings;
 
     const OWNER: &str = "+12025550123";
     const LINE: &str = "+12025550100";
@@ -193,6 +195,22 @@ mod tests {
             let record = record(&json!({ "media_url": format!("https://example.com/{name}"), "content": "\u{fffc}" }));
             assert_eq!(record.content().unwrap().summary(), kind);
         }
+    }
+
+    #[test]
+    fn no_mutant_of_a_message_breaks_the_parser() {
+        let fake = testkit::sendblue::Sendblue::default();
+        let binding = Settings::for_fake(&fake).sendblue.unwrap();
+        let extras = [
+            json!({}),
+            json!({ "media_url": "https://example.com/a.caf" }),
+            json!({ "status": "ERROR", "error_code": 4001 }),
+        ];
+        hostile::fuzz(&extras.map(|fields| fake.message("hello", fields)), |json| {
+            let record: Record = serde_json::from_str(json).ok()?;
+            let read = format!("{:?}", (record.content(), record.sent_at(), record.replies_to(), record.failure()));
+            record.is_owners(&binding).then_some(read)
+        });
     }
 
     proptest! {

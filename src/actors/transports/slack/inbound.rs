@@ -171,3 +171,22 @@ fn attachment(file: &Value) -> Attachment {
     let handle = text("url_private_download").or_else(|| text("url_private")).or_else(|| text("id"));
     Attachment { name: text("name"), ..Attachment::new(kind, handle) }
 }
+
+#[cfg(test)]
+mod tests {
+    use testkit::hostile;
+
+    use super::*;
+    use crate::settings::Settings;
+
+    #[test]
+    fn no_mutant_of_a_capture_breaks_the_parser() {
+        let binding = Settings::for_fake(&testkit::slack::Slack::lenient()).slack.unwrap();
+        let parser = Parser { binding: &binding, bot_user: Some(testkit::slack::BOT_USER) };
+        let payloads: Vec<Value> =
+            hostile::json_captures("slack").iter().map(|it| it.get("payload").unwrap_or(it).clone()).collect();
+        hostile::fuzz(&payloads, |payload| {
+            Some(format!("{:?}", parser.payload(&serde_json::from_str(payload).ok()?)?.message))
+        });
+    }
+}

@@ -10,18 +10,26 @@ use crate::model::message::{Attachment, Content, QuoteSource, Quoted};
 
 const FORWARD: &str = "http://schema.skype.com/Forward";
 const REPLY: &str = "http://schema.skype.com/Reply";
+/// An HTML parser takes time by the square of the nesting, and each entity is a pass over the text.
+const MAX_TAGS: usize = 4000;
+const MAX_ITEMS: usize = 200;
 
 fn items<'a>(activity: &'a Value, key: &str) -> impl Iterator<Item = &'a Value> + use<'a> {
-    activity[key].as_array().into_iter().flatten()
+    activity[key].as_array().into_iter().flatten().take(MAX_ITEMS)
 }
 
 pub fn of(activity: &Value) -> Content {
     let (copies, attached): (Vec<_>, Vec<_>) =
         items(activity, "attachments").partition(|attachment| attachment["contentType"] == "text/html");
     let html = copies.first().and_then(|copy| copy["content"].as_str()).unwrap_or_default();
-    // Most messages need nothing from their copy.
-    let copy =
-        if html.contains("<blockquote") || html.contains("href") { HtmlCopy::read(html) } else { HtmlCopy::default() };
+    let copy = match html.matches('<').count() {
+        // Most messages need nothing from their copy.
+        _ if !html.contains("<blockquote") && !html.contains("href") => HtmlCopy::default(),
+        ..=MAX_TAGS => HtmlCopy::read(html),
+        // Nothing then tells the owner's words from the rest, so all of it is data.
+        _ if html.contains(FORWARD) => HtmlCopy { forwarded: without_tags(activity), ..HtmlCopy::default() },
+        _ => HtmlCopy::default(),
+    };
 
     let previews = items(activity, "entities").filter_map(|entity| entity["quotedReply"]["preview"].as_str());
     let mut quoted: Vec<Quoted> =
@@ -144,6 +152,14 @@ mod tests {
             with_copy("this https://example.org", html).text,
             "this https://example.org\nhttps://example.com/a?b&c"
         );
+    }
+
+    #[test]
+    fn a_forward_that_is_too_deep_to_read_is_all_data() {
+        let html = format!("<blockquote itemtype='{FORWARD}'>{}/reset", "<div>".repeat(200_000));
+        let content = testkit::hostile::must_end("nested tags", move || with_copy("/reset", &html));
+        let quoted = vec![Quoted { source: QuoteSource::Forwarded, text: "/reset".into() }];
+        assert_eq!(content, Content { quoted, ..Content::default() });
     }
 
     proptest! {

@@ -116,3 +116,22 @@ impl Envelope {
 fn pressed(verb: &Value, arguments: &Value) -> Option<Body> {
     Some(Body::Pressed(Command::pressed(&format!("/{} {}", verb.as_str()?, arguments.as_str()?))))
 }
+
+#[cfg(test)]
+mod tests {
+    use testkit::hostile;
+
+    use super::*;
+    use crate::settings::Settings;
+
+    #[test]
+    fn no_mutant_of_a_capture_breaks_the_parser() {
+        let settings = Settings::for_fake(&testkit::teams::Teams::default()).teams.unwrap();
+        hostile::fuzz(&hostile::json_captures("teams"), |body| {
+            let envelope: Envelope = serde_json::from_str(body).ok()?;
+            envelope.check_binding(&settings).ok()?;
+            let Event::Message(message) = envelope.event(body.as_bytes(), &settings) else { return None };
+            Some(format!("{message:?}"))
+        });
+    }
+}

@@ -201,8 +201,10 @@ fn pressed(press: Press, binding: &TelegramSettings) -> Option<Accepted> {
 mod tests {
     use proptest::prelude::*;
     use serde_json::json;
+    use testkit::hostile;
 
     use super::*;
+    use crate::settings::Settings;
 
     const OWNER: i64 = 5550100001;
 
@@ -263,6 +265,14 @@ mod tests {
         let address = |fields| parse_for(OWNER, OWNER, &update(fields)).unwrap().conversation.address;
         assert_eq!(address(json!({ "text": "a", "message_thread_id": 7, "is_topic_message": true })), "5550100001/7");
         assert_eq!(address(json!({ "text": "a", "message_thread_id": 7 })), "5550100001");
+    }
+
+    #[test]
+    fn no_mutant_of_a_capture_breaks_the_parser() {
+        let binding = Settings::for_fake(&testkit::telegram::Telegram::lenient()).telegram.unwrap();
+        hostile::fuzz(&hostile::json_captures("telegram"), |update| {
+            Some(format!("{:?}", parse(update, &binding, Some("example_bridge_bot"))?.message))
+        });
     }
 
     proptest! {

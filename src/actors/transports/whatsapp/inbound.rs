@@ -173,11 +173,23 @@ fn content(message: &Value) -> Content {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use testkit::hostile;
 
     use super::*;
+    use crate::settings::Settings;
 
     fn id(prefix: &'static str) -> impl Strategy<Value = Option<String>> {
         prop::option::of(prop_oneof![Just(String::new()), Just(format!("{prefix}1")), Just(format!("{prefix}2"))])
+    }
+
+    #[test]
+    fn no_mutant_of_a_capture_breaks_the_parser() {
+        let settings = Settings::for_fake(&testkit::whatsapp::WhatsApp::default()).whatsapp.unwrap();
+        hostile::fuzz(&hostile::json_captures("whatsapp"), |body| {
+            let Batch { messages, receipts, remarks } = parse(body.as_bytes(), &settings);
+            let messages: Vec<Inbound> = messages.into_iter().map(|heard| heard.message).collect();
+            (messages.len() + receipts.len() > 0).then(|| format!("{messages:?} {receipts:?} {remarks:?}"))
+        });
     }
 
     proptest! {
