@@ -17,6 +17,9 @@ const PING_DEADLINE: Duration = Duration::from_secs(2);
 /// An actor that panics this often within the window will not mend by restarting.
 const MAX_PANICS: usize = 10;
 const PANIC_WINDOW: Duration = Duration::from_secs(60);
+/// A stranger's request can cause a remark, and must not fill the disk through the log.
+const MAX_LOGGED_REMARKS: u32 = 20;
+const REMARK_WINDOW: Duration = Duration::from_secs(60);
 const TIMED_TASKS: usize = 15;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display)]
@@ -60,6 +63,8 @@ struct Record {
     /// By concern, so that a good send does not hide a failing poll.
     problems: BTreeMap<&'static str, Problem>,
     last_error: Option<String>,
+    /// When the present window began, and the remarks since.
+    remarks: Option<(Instant, u32)>,
 }
 
 #[derive(Clone)]
@@ -117,7 +122,14 @@ impl Health {
     /// Shows something that the owner may need to know, and that leaves the actor healthy.
     pub fn remark(&self, remark: &str) {
         let remark = self.secrets.mask(remark);
-        if self.record().last_error.replace(remark.clone()).as_ref() != Some(&remark) {
+        let mut record = self.record();
+        if record.last_error.replace(remark.clone()).as_ref() == Some(&remark) {
+            return;
+        }
+        record.remarks.take_if(|(since, _)| since.elapsed() > REMARK_WINDOW);
+        let (_, count) = record.remarks.get_or_insert_with(|| (Instant::now(), 0));
+        *count += 1;
+        if *count <= MAX_LOGGED_REMARKS {
             log::warn!("{}: {remark}", self.name);
         }
     }

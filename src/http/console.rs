@@ -11,7 +11,8 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::watch;
 
-use super::guard::{Perimeter, bearer, read_body};
+use super::guard::{Perimeter, bearer};
+use super::lobby::Lobby;
 use super::operator::{ok, reply_id};
 use super::{events, pages};
 use crate::actors::Addresses;
@@ -53,12 +54,13 @@ async fn link(perimeter: Data<Perimeter>, request: HttpRequest) -> Outcome {
     Ok(ok(json!({ "url": url })))
 }
 
-async fn sign_in(perimeter: Data<Perimeter>, payload: Payload) -> Outcome {
+async fn sign_in(perimeter: Data<Perimeter>, lobby: Data<Lobby>, payload: Payload) -> Outcome {
     #[derive(Default, Deserialize)]
     struct Attempt {
         code: String,
     }
-    let Attempt { code } = serde_json::from_slice(&read_body(payload, MAX_SIGN_IN_BYTES).await?).unwrap_or_default();
+    let Attempt { code } =
+        serde_json::from_slice(&lobby.read_body(payload, MAX_SIGN_IN_BYTES).await?).unwrap_or_default();
     let pass = perimeter.operator.as_ref().and_then(|operator| operator.redeem(&code, Timestamp::now()));
     let fix = "Run `codex-bridge open` for a new one.";
     let pass = pass.ok_or_else(|| Problem::new("unauthorized", "That link has been used, or has expired.", fix))?;

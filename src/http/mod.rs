@@ -8,6 +8,7 @@ mod error;
 mod events;
 mod guard;
 mod health;
+mod lobby;
 mod notifications;
 mod operator;
 mod pages;
@@ -24,6 +25,7 @@ use actix_web::middleware::from_fn;
 use actix_web::{App, HttpServer, web};
 pub use error::body as problem_body;
 pub use health::Details;
+use rustix::process::{Resource, getrlimit};
 use secrecy::SecretString;
 
 use self::guard::Perimeter;
@@ -33,6 +35,7 @@ use crate::actors::activity::Activity;
 use crate::settings::Instance;
 
 const SHUTDOWN_SECONDS: u64 = 1;
+const MAX_CONNECTIONS: u64 = 512;
 
 pub fn serve(listener: TcpListener, addresses: Addresses, instance: &Instance) -> io::Result<Server> {
     let (port, view_token) = (listener.local_addr()?.port(), instance.view_token.clone());
@@ -41,6 +44,7 @@ pub fn serve(listener: TcpListener, addresses: Addresses, instance: &Instance) -
     listen(listener, perimeter, addresses.activity.clone(), move |routes| {
         routes
             .app_data(addresses.clone())
+            .app_data(web::Data::new(lobby::Lobby::default()))
             .configure(health::public_routes)
             .configure(webhooks::routes)
             .configure(notifications::public_routes)
@@ -84,5 +88,8 @@ fn listen(
     };
     // Otherwise a viewer who has left keeps a place until the next write fails.
     let server = HttpServer::new(app).h1_allow_half_closed(false).tcp_nodelay(true);
+    // The other half is for Codex, the database and calls to providers.
+    let half_of_the_files = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX) / 2;
+    let server = server.max_connections(half_of_the_files.min(MAX_CONNECTIONS) as usize);
     Ok(server.workers(1).disable_signals().shutdown_timeout(SHUTDOWN_SECONDS).listen(listener)?.run())
 }

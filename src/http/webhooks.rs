@@ -1,7 +1,7 @@
 use actix_web::http::header::{ContentType, X_CONTENT_TYPE_OPTIONS};
 use actix_web::{HttpRequest, HttpResponse, web};
 
-use super::guard::read_body;
+use super::lobby::Lobby;
 use crate::actors::Addresses;
 use crate::actors::transports::{Acknowledgement, Webhook};
 use crate::model::problem::Problem;
@@ -12,6 +12,7 @@ pub fn routes(routes: &mut web::ServiceConfig) {
 
 async fn receive(
     service: web::Data<Addresses>,
+    lobby: web::Data<Lobby>,
     name: web::Path<String>,
     request: HttpRequest,
     payload: web::Payload,
@@ -19,7 +20,7 @@ async fn receive(
     let found = service.transports.iter().find(|transport| transport.name() == *name);
     let transport =
         found.ok_or_else(|| Problem::new("not_found", "That transport is off.", "Add its section to config.toml."))?;
-    let body = read_body(payload, transport.capabilities.max_webhook_bytes).await?;
+    let body = lobby.read_body(payload, transport.capabilities.max_webhook_bytes).await?;
     let (headers, query) = (request.headers().clone(), request.query_string().to_owned());
     let webhook = Webhook { method: request.method().clone(), headers, query, body };
     Ok(match transport.webhook.send(webhook).await?? {
