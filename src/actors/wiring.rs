@@ -19,7 +19,7 @@ use super::notifications::{Notifications, NotificationsLink};
 use super::outbox::{Outbox, OutboxParts};
 use super::review::Review;
 use super::session::{Roster, SessionParts, Sessions, Survey};
-use super::store::{self, Store};
+use super::store::Store;
 use super::supervision::Seat;
 use super::transports::bluebubbles::BlueBubbles;
 use super::transports::local::Local;
@@ -70,7 +70,7 @@ impl Service {
         helpers_seat.fill(|_| helpers_actor);
 
         let store_health = health("store");
-        let store = Store::start(store::open(&home.database())?, mode, secrets.clone(), store_health.clone());
+        let store = Store::start(&home.database(), mode, secrets.clone(), store_health.clone())?;
         let uses_app = settings.codex.app.is_some();
         store.transact(move |db| db.begin_run(uses_app)).await?;
 

@@ -72,6 +72,8 @@ pub struct Signals {
 impl Signals {
     pub fn new() -> Result<Self, Problem> {
         let catch = |kind| signal(kind).map_err(cannot_start);
+        // A write past `ulimit -f` then fails as on a full disk. The handler outlives its stream.
+        drop(catch(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
         Ok(Self { terminate: catch(SignalKind::terminate())?, interrupt: catch(SignalKind::interrupt())? })
     }
 

@@ -5,13 +5,13 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::backoff;
 use super::problem::Problem;
 use super::reply::Mode;
+use super::{Wait, backoff};
 
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const SLOWEST_RETRY: Duration = Duration::from_secs(30);
-/// The longest `retry_after` that is honoured, and so the longest wait after a clock jump.
+/// The longest `retry_after` that is honoured.
 const LONGEST_WAIT: Duration = Duration::from_secs(3600);
 /// A day at the slowest retry. Counted, not timed, so that a sleeping laptop loses no tries.
 const MAX_RETRIES: u32 = 2880;
@@ -111,7 +111,7 @@ pub struct Progress {
     pub in_flight: Option<Timestamp>,
     retries: u32,
     uncertain_notices: u32,
-    not_before: Option<Timestamp>,
+    pause: Option<Wait>,
 }
 
 impl Progress {
@@ -125,13 +125,11 @@ impl Progress {
 
     /// How long until the next call is due.
     pub fn wait(&self, now: Timestamp) -> Option<Duration> {
-        let wait = Duration::try_from(self.not_before?.duration_since(now)).ok()?;
-        // More than the longest wait means that the clock was set back.
-        (!wait.is_zero() && wait <= LONGEST_WAIT).then_some(wait)
+        self.pause?.left(now)
     }
 
     pub fn after(self, outcome: &SendOutcome, mode: Mode, now: Timestamp) -> Self {
-        let again = |wait: Duration| Self { in_flight: None, not_before: now.checked_add(wait).ok(), ..self };
+        let again = |length| Self { in_flight: None, pause: Some(Wait { since: now, length }), ..self };
         match (outcome, self.step) {
             (SendOutcome::Delivered { .. }, Step::Announce) => Self::at(Step::Repeat),
             (SendOutcome::Delivered { .. }, _) => Self::at(Step::Sent),
@@ -239,6 +237,6 @@ mod tests {
         let progress = Progress::default().after(&not_sent(Some(asked)), Mode::Full, NOW);
         assert_eq!(progress.wait(NOW), Some(asked));
         assert_eq!(progress.wait(NOW + asked), None);
-        assert_eq!(progress.wait(NOW - LONGEST_WAIT), None);
+        assert_eq!(progress.wait(NOW - FIRST_RETRY), None);
     }
 }

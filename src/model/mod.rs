@@ -19,6 +19,24 @@ pub mod turn;
 
 use std::time::Duration;
 
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+/// A wait by the wall clock, which runs on while the computer sleeps, and across a restart.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Wait {
+    pub since: Timestamp,
+    pub length: Duration,
+}
+
+impl Wait {
+    /// `None` once it is over, or if the clock has been set back to before its start.
+    pub fn left(&self, now: Timestamp) -> Option<Duration> {
+        let passed = Duration::try_from(now.duration_since(self.since)).ok()?;
+        self.length.checked_sub(passed).filter(|left| !left.is_zero())
+    }
+}
+
 /// Doubles `first` for each earlier failure, up to `cap`.
 pub fn backoff(first: Duration, cap: Duration, earlier_failures: u32) -> Duration {
     first.saturating_mul(2u32.saturating_pow(earlier_failures)).min(cap)

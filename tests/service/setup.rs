@@ -23,7 +23,7 @@ fn assert_private(folder: &Path) {
 }
 
 /// Runs the command that an error offers between backticks.
-fn run_the_fix(error: &str) {
+pub fn run_the_fix(error: &str) {
     let command = error.split('`').nth(1).expect(error);
     assert!(Command::new("sh").args(["-c", command]).status().unwrap().success(), "{command}");
 }

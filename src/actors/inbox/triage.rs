@@ -108,7 +108,11 @@ impl Controls {
 
     fn objection(&self, age: Age, queued: usize) -> Option<Problem> {
         let (code, message, fix) = match age {
-            Age::Stale => return Some(too_old(self.max_age, "it reached the bridge")),
+            Age::Stale => {
+                let mut problem = too_old(self.max_age, "it reached the bridge");
+                problem.fix += " If you have only just sent it, check the clock of the bridge's computer.";
+                return Some(problem);
+            }
             Age::Misdated => (
                 "misdated",
                 "It is dated before the bridge's first start.".to_owned(),

@@ -106,7 +106,7 @@ async fn connect(shared: &Shared) -> Result<Runner<'_>, Problem> {
     // The app's task changes only when the owner binds another.
     let is_replacement =
         thread.reach() != Reach::App && standing.record.thread.as_ref().is_some_and(|stored| stored.id != record.id);
-    let saving = shared.parts.store.transact(move |db| {
+    let saving = shared.commit(move |db| {
         db.save_thread(id, &record, is_replacement)?;
         if !models.is_empty() {
             db.save_models(&models)?;

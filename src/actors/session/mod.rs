@@ -25,7 +25,7 @@ use super::helpers::Gather;
 use super::store::{self, Db, Store};
 use super::supervision::supervised;
 use super::transports::Gesture;
-use super::{Drain, Wake, respond};
+use super::{Drain, STORE_RETRY, Wake, respond};
 use crate::blocking;
 use crate::codex::Backend;
 use crate::model::ids::SessionId;
@@ -66,12 +66,27 @@ struct Shared {
 }
 
 impl Shared {
+    /// Waits out a full disk. Giving up would end Codex's turn, and lose an answer that it could not save either.
+    async fn commit<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Db<'_>) -> store::Result<T> + Clone + Send + 'static,
+    ) -> Result<T, Problem> {
+        loop {
+            match self.parts.store.transact(work.clone()).await {
+                Err(problem) if problem.code == store::UNWRITABLE && *self.phase.borrow() == Phase::Serving => {
+                    tokio::time::sleep(STORE_RETRY).await;
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
     /// Commits `work`, which may add replies, and passes them on.
     async fn record<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&Db<'_>) -> store::Result<T> + Send + 'static,
+        work: impl FnOnce(&Db<'_>) -> store::Result<T> + Clone + Send + 'static,
     ) -> Result<T, Problem> {
-        let value = self.parts.store.transact(work).await?;
+        let value = self.commit(work).await?;
         self.parts.review.do_send(Wake);
         Ok(value)
     }

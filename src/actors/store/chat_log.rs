@@ -62,7 +62,7 @@ impl Db<'_> {
 
     /// The conversations in which the owner last wrote, latest first.
     pub fn recent_addresses(&self, transport: &str, limit: u32) -> Result<Vec<String>> {
-        let sql = "SELECT address FROM messages WHERE transport = ? GROUP BY address ORDER BY max(seq) DESC LIMIT ?";
+        let sql = "SELECT address FROM conversations WHERE transport = ? ORDER BY last_seq DESC LIMIT ?";
         self.rows(sql, (transport, limit), |row| row.get(0))
     }
 

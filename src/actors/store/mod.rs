@@ -10,10 +10,15 @@ mod chat_threads;
 mod columns;
 mod delivery;
 mod facts;
+mod failure;
+#[cfg(test)]
+mod limits;
 mod local_chat;
 mod messages;
 mod notifications;
 mod open;
+#[cfg(test)]
+mod plans;
 mod receipts;
 mod relay;
 mod replies;
@@ -22,7 +27,8 @@ mod submissions;
 mod tuning;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Mutex;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use actix::{Actor, Addr, Handler, Message, SyncArbiter, SyncContext};
 pub use agenda::Standing;
@@ -32,11 +38,12 @@ pub use chat_log::{RecordedSend, SeenMessage};
 pub use chat_threads::ChatThread;
 pub use delivery::{Attempt, ChunkBody, NextAttempt};
 pub use facts::Restart;
+pub use failure::UNWRITABLE;
 use jiff::Timestamp;
 pub use local_chat::ChatLine;
 pub use messages::MessageRecord;
 pub use notifications::Admission;
-pub use open::open;
+use open::open;
 pub use replies::{Confirmation, Draft, ReplyChoice, no_such_reply};
 use rusqlite::{Connection, Params, Row, Transaction};
 pub use submissions::{Claim, Next};
@@ -47,6 +54,10 @@ use super::supervision::{Ping, describe_panic};
 use crate::model::problem::Problem;
 use crate::model::reply::Mode;
 use crate::settings::Secrets;
+
+/// A larger database is searched for damage while the service already runs.
+const CHECKED_BEFORE_START_BYTES: u64 = 4 << 20;
+const WRITING: &str = "writing";
 
 pub type Result<T> = rusqlite::Result<T>;
 /// The inner error is the sender's mistake, and changes nothing.
@@ -78,8 +89,20 @@ impl Db<'_> {
     }
 }
 
+/// Once damage is known the store refuses all work, since a write could spread it or be lost in it.
+#[derive(Clone)]
+struct Damage(Arc<OnceLock<Problem>>, Health);
+
+impl Damage {
+    fn note(&self, problem: Problem) {
+        self.1.report("integrity", self.0.get_or_init(|| problem));
+    }
+}
+
 pub struct StoreActor {
     connection: Connection,
+    path: PathBuf,
+    damage: Damage,
     mode: Mode,
     secrets: Secrets,
     health: Health,
@@ -107,7 +130,7 @@ impl StoreActor {
         let has_written = transaction.total_changes() != changes_before;
         transaction.commit()?;
         if has_written {
-            self.health.clear("writing");
+            self.health.clear(WRITING);
             self.commits.send_replace(());
         }
         Ok(value)
@@ -119,11 +142,17 @@ impl<T: 'static> Handler<Transact<T>> for StoreActor {
 
     /// A panic rolls its transaction back, and the actor holds no other state to rebuild.
     fn handle(&mut self, Transact(work): Transact<T>, _: &mut Self::Context) -> Self::Result {
+        if let Some(problem) = self.damage.0.get() {
+            return Err(problem.clone());
+        }
         match catch_unwind(AssertUnwindSafe(|| self.transact(work))) {
             Ok(Ok(value)) => Ok(value),
             Ok(Err(error)) => {
-                let problem = unavailable(&error);
-                self.health.report("writing", &problem);
+                let problem = failure::explain(&self.path, &error);
+                match problem.code.as_str() {
+                    failure::DAMAGED => self.damage.note(problem.clone()),
+                    _ => self.health.report(WRITING, &problem),
+                }
                 Err(problem)
             }
             Err(panic) => {
@@ -138,15 +167,12 @@ impl<T: 'static> Handler<Transact<T>> for StoreActor {
 impl Handler<Ping> for StoreActor {
     type Result = ();
 
-    fn handle(&mut self, _: Ping, _: &mut Self::Context) {}
-}
-
-fn unavailable(error: &dyn std::error::Error) -> Problem {
-    Problem::new(
-        "store_unavailable",
-        format!("The database cannot be used: {error}."),
-        "Check the free space on the disk.",
-    )
+    /// With nothing else to write, only a try shows that the disk has room again.
+    fn handle(&mut self, _: Ping, context: &mut Self::Context) {
+        if self.health.problem().is_some() {
+            let _ = self.handle(Transact(Box::new(|db| db.set_fact("last tried", db.now))), context);
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -157,15 +183,23 @@ pub struct Store {
 }
 
 impl Store {
-    pub fn start(connection: Connection, mode: Mode, secrets: Secrets, health: Health) -> Self {
+    pub fn start(path: &Path, mode: Mode, secrets: Secrets, health: Health) -> std::result::Result<Self, Problem> {
+        let (connection, path, damage) = (open(path)?, path.to_owned(), Damage(Arc::default(), health.clone()));
+        if path.metadata().is_ok_and(|file| file.len() > CHECKED_BEFORE_START_BYTES) {
+            let (path, damage) = (path.clone(), damage.clone());
+            // A task would hold up the exit.
+            std::thread::spawn(move || failure::find_damage(&path).map(|problem| damage.note(problem)));
+        } else if let Some(problem) = failure::find_damage(&path) {
+            return Err(problem);
+        }
         let (announce, commits) = watch::channel(());
         health.ready();
-        let only =
-            Mutex::new(Some(StoreActor { connection, mode, secrets, health: health.clone(), commits: announce }));
+        let only = StoreActor { connection, path, damage, mode, secrets, health: health.clone(), commits: announce };
+        let only = Mutex::new(Some(only));
         let actor = SyncArbiter::start(1, move || {
             only.lock().ok().and_then(|mut only| only.take()).expect("the store never stops, so it is built once")
         });
-        Self { actor, health, commits }
+        Ok(Self { actor, health, commits })
     }
 
     /// Runs `work` in one transaction; `Ok` means that it is on disk.
@@ -174,7 +208,7 @@ impl Store {
         work: impl FnOnce(&Db<'_>) -> Result<T> + Send + 'static,
     ) -> std::result::Result<T, Problem> {
         let _busy = self.health.busy();
-        self.actor.send(Transact(Box::new(work))).await.map_err(|error| unavailable(&error))?
+        self.actor.send(Transact(Box::new(work))).await.map_err(|error| failure::unavailable(&error))?
     }
 
     /// Repeats `read` after each commit until `is_settled` or the deadline, and returns its last value.

@@ -31,8 +31,10 @@ pub enum Admission {
 
 impl Db<'_> {
     pub fn admit_event(&self, event: &Event, max_per_hour: u32) -> Result<Admission> {
-        let sql = "SELECT id FROM notifications WHERE key = ? AND received_at > ?";
-        if let Some(id) = self.first(sql, (&event.key, Time(self.now - event.unique_for)), |row| row.get(0))? {
+        // One that was stored under a clock far ahead must not hide its successors until then.
+        let sql = "SELECT id FROM notifications WHERE key = ? AND received_at > ? AND received_at < ?";
+        let near = (&event.key, Time(self.now - event.unique_for), Time(self.now + event.unique_for));
+        if let Some(id) = self.first(sql, near, |row| row.get(0))? {
             return Ok(Admission::Stored { id, duplicate: true });
         }
         let sql = "SELECT received_at FROM notifications WHERE received_at > ? AND received_at <= ?
@@ -110,8 +112,8 @@ impl Db<'_> {
 
     /// Where the owner last wrote on one of `transports`.
     pub fn last_written_in(&self, transports: &[&str]) -> Result<Option<Conversation>> {
-        let sql = "SELECT transport, address FROM messages WHERE transport IN (SELECT value FROM json_each(?))
-                   ORDER BY seq DESC LIMIT 1";
+        let sql = "SELECT transport, address FROM conversations WHERE transport IN (SELECT value FROM json_each(?))
+                   ORDER BY last_seq DESC LIMIT 1";
         self.first(sql, [columns::Json(transports)], columns::conversation)
     }
 

@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
-use rusqlite::{Connection, ErrorCode};
+use rusqlite::Connection;
 
+use super::failure::explain;
 use crate::model::problem::Problem;
-use crate::settings::private::{self, shell_word};
+use crate::settings::private;
 
 /// A released migration is never edited. Its position is the format version that it produces.
 const MIGRATIONS: &[&str] = &[include_str!("migrations/001.sql")];
@@ -45,15 +46,4 @@ fn prepare(connection: &mut Connection, version: u32) -> rusqlite::Result<()> {
         transaction.commit()?;
     }
     Ok(())
-}
-
-fn explain(path: &Path, error: &rusqlite::Error) -> Problem {
-    match error.sqlite_error_code() {
-        Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => Problem::new(
-            "database_damaged",
-            format!("{} is damaged: {error}.", path.display()),
-            format!("Restore it from a backup, or start afresh with `mv {0} {0}.damaged`", shell_word(path)),
-        ),
-        _ => super::unavailable(error),
-    }
 }

@@ -118,7 +118,7 @@ impl Db<'_> {
     /// Queues the held replies of each conversation in which the owner has written since.
     pub fn release_held(&self) -> Result<()> {
         let sql = "SELECT id FROM replies WHERE state IN ('failed', 'unknown') AND waits_after IS NOT NULL
-                   AND EXISTS (SELECT 1 FROM messages WHERE seq > waits_after
+                   AND EXISTS (SELECT 1 FROM conversations WHERE last_seq > waits_after
                                AND transport = replies.transport AND address = replies.address)";
         self.rows(sql, [], |row| row.get(0))?.into_iter().try_for_each(|reply| self.queue_again(reply))
     }

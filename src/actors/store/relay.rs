@@ -1,7 +1,7 @@
 //! The task relay: where answers to turns typed at the desk are forwarded, if anywhere.
 
 use super::{Checked, Db, Result, columns};
-use crate::model::message::{Conversation, OPERATOR};
+use crate::model::message::Conversation;
 use crate::model::problem::Problem;
 use crate::model::reply::Mode;
 
@@ -22,9 +22,9 @@ impl Db<'_> {
                 "Set `bridge.mode` to \"full\", and restart.",
             )));
         }
-        let sql = "SELECT transport, address FROM messages WHERE transport != ? AND transport = coalesce(?, transport)
-                   ORDER BY seq DESC LIMIT 1";
-        let Some(conversation) = self.first(sql, (OPERATOR, transport), columns::conversation)? else {
+        let sql = "SELECT transport, address FROM conversations WHERE transport = coalesce(?, transport)
+                   ORDER BY last_seq DESC LIMIT 1";
+        let Some(conversation) = self.first(sql, [transport], columns::conversation)? else {
             let fix = "Write to the bridge from the chat that should get the answers.";
             return Ok(Err(Problem::new("wrong_state", "No chat is known to relay to.", fix)));
         };

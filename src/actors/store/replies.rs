@@ -18,6 +18,7 @@ use crate::render::notices;
 
 const RETENTION: Duration = Duration::from_secs(7 * 24 * 3600);
 
+#[derive(Clone)]
 pub struct Draft {
     kind: ReplyKind,
     text: String,
@@ -249,7 +250,7 @@ impl Db<'_> {
         self.forget_sessions_unused_since(before)?;
         self.forget_chat_lines(before)?;
         self.execute("DELETE FROM approvals WHERE state != 'waiting' AND created_at < ?", [Time(before)])?;
-        self.execute("DELETE FROM replies WHERE state IN ('sent', 'discarded') AND created_at < ?", [Time(before)])
+        self.execute("DELETE FROM replies WHERE +state IN ('sent', 'discarded') AND created_at < ?", [Time(before)])
             .map(drop)
     }
 }

@@ -29,6 +29,9 @@ macro_rules! contract {
                 receiving::a_duplicate_is_one_turn_even_after_a_restart,
                 receiving::an_acknowledged_message_survives_sigkill,
                 receiving::what_was_sent_while_the_bridge_was_down_is_caught_up,
+                #[cfg(target_os = "linux")]
+                receiving::on_a_full_disk_nothing_is_acknowledged_or_lost,
+                sending::hostile_markdown_arrives_within_the_providers_rules,
                 sending::missing_or_expired_credentials_are_named_and_lose_nothing,
                 sending::a_long_answer_arrives_whole_through_rate_limits,
                 sending::a_lost_response_gives_no_unannounced_repeat,
@@ -40,7 +43,8 @@ macro_rules! contract {
 }
 
 macro_rules! cases {
-    ($fake:expr; $($module:ident::$case:ident,)*) => {$(
+    ($fake:expr; $($(#[$only:meta])? $module:ident::$case:ident,)*) => {$(
+        $(#[$only])?
         #[test]
         fn $case() {
             $module::$case(Case::new(Box::new($fake)));

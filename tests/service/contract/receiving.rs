@@ -105,3 +105,22 @@ pub fn what_was_sent_while_the_bridge_was_down_is_caught_up(mut case: Case) {
     let prompts = prompts(&case.bridge).join("\n");
     assert_eq!(prompts.lines().filter(|line| !line.is_empty()).skip(1).collect::<Vec<_>>(), missed);
 }
+
+#[cfg(target_os = "linux")]
+pub fn on_a_full_disk_nothing_is_acknowledged_or_lost(mut case: Case) {
+    let (name, intake) = (case.chat.terms().name, case.chat.terms().intake);
+    if name == "slack" {
+        case.bridge.set("slack.poll_interval", "1s");
+    }
+    case.start();
+    let event = case.chat.event(Origin::Owner, "hello");
+    let post =
+        || matches!(intake, Intake::Webhook { .. }).then(|| case.post(event.to_string().as_bytes(), Proof::Valid));
+    testkit::usage::with_full_disk(case.bridge.pid(), || {
+        post().map_or_else(|| case.chat.deliver(&event), |status| assert_eq!(status, 503));
+        case.bridge.await_health("store", "code", "disk_unwritable");
+    });
+    assert!(matches!(post(), None | Some(200)));
+    case.chat.await_shown(0, "echo: hello");
+    case.assert_answered(&["hello"]);
+}

@@ -131,3 +131,15 @@ pub fn a_file_goes_each_way(mut case: Case) {
     assert_eq!(case.transcript()[0], "Drawn.");
     assert_eq!(files(), [PNG]);
 }
+
+/// Each fake checks its provider's rules when it is dropped.
+pub fn hostile_markdown_arrives_within_the_providers_rules(mut case: Case) {
+    case.start();
+    let answer = testkit::hostile::markdown(2000).join("\n\nbetween\n\n") + "\n\nfinis";
+    case.bridge.model.script([Step::say(&answer)]);
+    case.chat.exchange("go", "finis");
+    let longest = case.chat.terms().longest_text;
+    assert!(case.transcript().iter().all(|text| text.encode_utf16().count() <= longest));
+    assert_eq!(case.bridge.get("/pending")["pending"], serde_json::json!([]));
+    assert!(!case.bridge.log().contains("panic"));
+}

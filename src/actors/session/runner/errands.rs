@@ -36,7 +36,7 @@ impl Runner<'_> {
             }
             // Closed first, so that a crash cannot make it run twice.
             let (id, errand, asker) = (self.shared.id, *errand, from.clone());
-            self.shared.parts.store.transact(move |db| db.close_errand(id, errand, &asker)).await?;
+            self.shared.commit(move |db| db.close_errand(id, errand, &asker)).await?;
             if let Some(answer) = self.run_errand(errand, from).await? {
                 self.shared.notify(from.clone(), answer).await?;
             }

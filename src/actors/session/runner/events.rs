@@ -62,7 +62,7 @@ impl Runner<'_> {
             Reading::Diff(diff) if diff.is_empty() => {}
             Reading::Diff(diff) => {
                 let id = self.shared.id;
-                self.shared.parts.store.transact(move |db| db.save_diff(id, &diff)).await?;
+                self.shared.commit(move |db| db.save_diff(id, &diff)).await?;
             }
         }
         Ok(())

@@ -162,7 +162,7 @@ impl<'a> Runner<'a> {
             let tick = self.running().map(|_| Instant::now() + TICK);
             if self.journal.is_due(tick.is_some()) {
                 let (id, readings) = (self.shared.id, self.journal.take());
-                self.shared.parts.store.transact(move |db| db.save_readings(id, &readings)).await?;
+                self.shared.commit(move |db| db.save_readings(id, &readings)).await?;
             }
             // A turn on another process is left to run, and the next start rejoins it.
             if self.shutdown_at.is_some() && (tick.is_none() || self.thread.reach() != Reach::Child) {

@@ -97,6 +97,18 @@ CREATE INDEX fetching_messages ON messages (seq) WHERE state = 'admitted' AND fe
 CREATE INDEX attention_messages ON messages (seq) WHERE state = 'attention';
 CREATE INDEX claimed_messages ON messages (submission) WHERE submission IS NOT NULL;
 
+-- Where the owner has written, so that no query has to search every message for it.
+CREATE TABLE conversations (
+    transport TEXT NOT NULL,
+    address   TEXT NOT NULL,
+    last_seq  INTEGER NOT NULL, -- that of its newest message
+    PRIMARY KEY (transport, address)
+) STRICT, WITHOUT ROWID;
+
+CREATE TRIGGER note_conversation AFTER INSERT ON messages WHEN new.transport != 'operator' BEGIN
+    INSERT INTO conversations VALUES (new.transport, new.address, new.seq) ON CONFLICT DO UPDATE SET last_seq = new.seq;
+END;
+
 CREATE TABLE replies (
     id         INTEGER PRIMARY KEY AUTOINCREMENT,
     transport  TEXT NOT NULL,
@@ -116,6 +128,7 @@ CREATE TABLE replies (
     text       TEXT NOT NULL
 ) STRICT;
 CREATE INDEX replies_by_state ON replies (state, transport, address);
+CREATE INDEX replies_by_age ON replies (created_at);
 CREATE INDEX reviewed_replies ON replies (id) WHERE reviewed;
 CREATE INDEX replies_with_buttons ON replies (transport, address) WHERE buttons IS NOT NULL;
 CREATE INDEX replies_with_dead_buttons ON replies (id) WHERE button_message IS NOT NULL AND buttons IS NULL;

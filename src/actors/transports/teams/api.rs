@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::actors::transports::failure::{Failure, Verdict};
+use crate::model::Wait;
 use crate::model::problem::Problem;
 use crate::net::{self, CallError, Response};
 use crate::settings::transports::{TeamsSettings, percent_encoded};
@@ -33,7 +34,7 @@ pub struct Api {
     pub client: awc::Client,
     settings: TeamsSettings,
     /// With the time at which to renew it.
-    token: RefCell<Option<(SecretString, Timestamp)>>,
+    token: RefCell<Option<(SecretString, Wait)>>,
 }
 
 pub async fn finish(request: awc::SendClientRequest, deadline: Duration) -> Result<Response, Failure> {
@@ -46,7 +47,8 @@ impl Api {
     }
 
     pub async fn token(&self) -> Result<SecretString, Failure> {
-        if let Some((token, _)) = self.token.borrow().as_ref().filter(|(_, renew_at)| Timestamp::now() < *renew_at) {
+        if let Some((token, _)) = self.token.borrow().as_ref().filter(|(_, life)| life.left(Timestamp::now()).is_some())
+        {
             return Ok(token.clone());
         }
         let TeamsSettings { login_base, app_tenant_id, app_id, app_secret, .. } = &self.settings;
@@ -70,7 +72,8 @@ impl Api {
             return Err(Verdict::NotSent(response.retry_after).because(code, message.trim_end(), fix));
         };
         let life = Duration::from_secs(answer["expires_in"].as_u64().unwrap_or_default()).min(LONGEST_TOKEN_LIFE);
-        self.token.replace(Some((token.clone(), Timestamp::now() + life.saturating_sub(RENEW_EARLY))));
+        self.token
+            .replace(Some((token.clone(), Wait { since: Timestamp::now(), length: life.saturating_sub(RENEW_EARLY) })));
         Ok(token)
     }
 

@@ -14,6 +14,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::Mutex;
 
+use crate::model::Wait;
 use crate::model::problem::Problem;
 use crate::settings::transports::TeamsSettings;
 use crate::{net, render};
@@ -54,9 +55,9 @@ pub struct Gate {
     keys_base: String,
     validation: Validation,
     keys: RefCell<HashMap<String, Rc<Key>>>,
-    fetched_at: Cell<Timestamp>,
+    keys_life: Cell<Wait>,
     /// Held while an unknown key is looked for, so that other requests for it wait.
-    next_refetch: Mutex<Timestamp>,
+    next_refetch: Mutex<Wait>,
 }
 
 fn refused(why: impl std::fmt::Display) -> Problem {
@@ -87,7 +88,7 @@ impl Gate {
             keys_base: settings.keys_base.clone(),
             validation,
             keys: RefCell::default(),
-            fetched_at: Cell::default(),
+            keys_life: Cell::default(),
             next_refetch: Mutex::default(),
         })
     }
@@ -122,9 +123,10 @@ impl Gate {
             return Ok(key);
         }
         let mut next_refetch = self.next_refetch.lock().await;
-        if known().is_none() && Timestamp::now() >= *next_refetch {
+        if known().is_none() && next_refetch.left(Timestamp::now()).is_none() {
             let fetched = self.fetch_keys().await;
-            *next_refetch = Timestamp::now() + if fetched.is_ok() { REFETCH_INTERVAL } else { REFETCH_AFTER_FAILURE };
+            let length = if fetched.is_ok() { REFETCH_INTERVAL } else { REFETCH_AFTER_FAILURE };
+            *next_refetch = Wait { since: Timestamp::now(), length };
             fetched?;
         }
         known()
@@ -136,7 +138,7 @@ impl Gate {
     }
 
     pub async fn refresh(&self) -> Result<(), Problem> {
-        if Timestamp::now() < self.fetched_at.get() + KEYS_LIFETIME { Ok(()) } else { self.fetch_keys().await }
+        if self.keys_life.get().left(Timestamp::now()).is_some() { Ok(()) } else { self.fetch_keys().await }
     }
 
     /// A failure leaves the old keys in force.
@@ -156,7 +158,7 @@ impl Gate {
             return Err(no_keys("the list is empty"));
         }
         self.keys.replace(keys.into_iter().map(|key| (key.kid.clone(), Rc::new(key))).collect());
-        self.fetched_at.set(Timestamp::now());
+        self.keys_life.set(Wait { since: Timestamp::now(), length: KEYS_LIFETIME });
         Ok(())
     }
 
