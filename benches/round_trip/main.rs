@@ -8,6 +8,8 @@ mod desktop;
 mod hermes;
 mod mcp;
 mod report;
+#[cfg(target_os = "linux")]
+mod scale;
 mod slack;
 mod transports;
 
@@ -66,6 +68,14 @@ const SECTIONS: &[(&str, fn())] = &[
     ("idle", transports::idle_memory),
     ("desktop", desktop::section),
     ("mcp", mcp::section),
+    #[cfg(target_os = "linux")]
+    ("stored", scale::stored),
+    #[cfg(target_os = "linux")]
+    ("soak", scale::soak),
+    #[cfg(target_os = "linux")]
+    ("cpu", scale::idle_cpu),
+    #[cfg(target_os = "linux")]
+    ("flood", scale::flood),
 ];
 
 fn main() {
