@@ -8,6 +8,7 @@ pub mod inbox;
 pub mod media;
 pub mod notifications;
 mod outbox;
+pub mod pairing;
 pub mod review;
 mod session;
 pub mod store;

@@ -76,7 +76,7 @@ fn init(folder: &Path, answers_file: Option<&Path>, force: bool) -> Result<(), P
     templates::write(folder, &answers, Existing::Replace).map(drop)
 }
 
-fn read_answers(path: &Path) -> Result<Answers, Problem> {
+pub fn read_answers(path: &Path) -> Result<Answers, Problem> {
     let text = File::open(path).map_err(Flaw::from).and_then(|file| private::text_of(file, MAX_ANSWERS_BYTES));
     Answers::from_json(&text.map_err(|flaw| match flaw {
         Flaw::Missing => {
@@ -90,7 +90,7 @@ pub fn not_a_terminal(flag: &str) -> Problem {
     Problem::new("not_a_terminal", "There is no terminal in which to ask the questions.", format!("Pass {flag}."))
 }
 
-pub fn interview() -> Result<Answers, Problem> {
+fn interview() -> Result<Answers, Problem> {
     let cancelled =
         |_| Problem::new("cancelled", "Cancelled; nothing was written.", "Run the command again to start over.");
     cliclack::intro("Your answers go to the model with every turn. Enter skips a question.").map_err(cancelled)?;

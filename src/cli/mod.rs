@@ -7,6 +7,7 @@ mod audit;
 mod authority;
 mod client;
 mod completions;
+mod doctor;
 mod helpers;
 mod inbox;
 mod mcp;
@@ -44,8 +45,10 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Write whatever the home lacks: settings, authority files and the operator token
-    Setup(setup::Args),
+    /// Find Codex, pair a chat and test a reply; safe to run again
+    Setup(Box<setup::Args>),
+    /// Check everything, without sending a prompt or a message
+    Doctor,
     /// Run the service in the foreground
     Run,
     /// Run in the background, under launchd or systemd
@@ -99,7 +102,8 @@ impl Command {
     async fn run(self, output: Output) -> Outcome {
         let home = Home::from_env()?;
         match self {
-            Self::Setup(args) => args.run(&home, output),
+            Self::Setup(args) => args.run(&home, output).await,
+            Self::Doctor => doctor::run(&home, output).await,
             Self::Run => run::run(&home).await,
             Self::Service(args) => args.run(&home, output).await,
             Self::Status(args) => args.run(&home, output).await,

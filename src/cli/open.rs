@@ -17,6 +17,7 @@ use crate::settings::codex::app::AppSettings;
 
 /// The app's name has changed, and its bundle id has not.
 const BUNDLE_ID: &str = "com.openai.codex";
+const BUNDLES: [&str; 2] = ["/Applications/ChatGPT.app", "/Applications/Codex.app"];
 const LINUX_PROGRAM: &str = "chatgpt";
 const START_DEADLINE: Duration = Duration::from_secs(30);
 const START_RETRY: Duration = Duration::from_millis(200);
@@ -93,6 +94,16 @@ fn detach(mut command: Command) -> std::io::Result<Child> {
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0).spawn()
 }
 
+/// Looks only for its files.
+pub fn is_app_installed(path: Option<&Path>) -> bool {
+    let folders = std::env::var_os("PATH").unwrap_or_default();
+    match path {
+        Some(path) => path.exists(),
+        None if cfg!(target_os = "macos") => BUNDLES.iter().any(|bundle| Path::new(bundle).exists()),
+        None => std::env::split_paths(&folders).any(|folder| folder.join(LINUX_PROGRAM).is_file()),
+    }
+}
+
 fn launcher(path: Option<&Path>, is_mac: bool) -> Command {
     let mut open = Command::new("open");
     match path {
@@ -105,7 +116,7 @@ fn launcher(path: Option<&Path>, is_mac: bool) -> Command {
 }
 
 /// A running app is never quit: it may be in the middle of the owner's work.
-async fn start(settings: &AppSettings, flags: &[String]) -> Result<(), Problem> {
+pub async fn start(settings: &AppSettings, flags: &[String]) -> Result<(), Problem> {
     let mut command = launcher(settings.path.as_deref(), cfg!(target_os = "macos"));
     command.arg(format!("--remote-debugging-port={}", settings.debug_port));
     command.arg("--remote-debugging-address=127.0.0.1").args(STAY_AWAKE).args(flags);

@@ -3,6 +3,7 @@ use std::net::{Ipv4Addr, TcpListener};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode};
 
+use actix_web::dev::ServerHandle;
 use futures_util::FutureExt;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
@@ -12,24 +13,18 @@ use crate::http;
 use crate::model::problem::Problem;
 use crate::model::reply::Mode;
 use crate::render::reveal_hidden;
-use crate::settings::{Home, Secrets, Settings};
+use crate::settings::{Home, Instance, Secrets, Settings};
 
 pub async fn run(home: &Home) -> Outcome {
     let settings = Settings::load(home)?;
     let instance = home.claim()?;
     // Asked now, because an upgrade may replace the file.
     let program = std::env::current_exe().map_err(cannot_start)?;
-    let secrets = settings.secrets(&instance);
-    start_logging(secrets.clone());
-
-    let (listener, port) = listen(settings.bridge.port, "`bridge.port`")?;
+    start_logging(settings.secrets(&instance));
     let signals = Signals::new()?;
 
-    let service = Service::start(home, &settings, &secrets).await?;
-    let server = http::serve(listener, service.addresses.clone(), &instance).map_err(cannot_start)?;
-    let server_handle = server.handle();
-    actix::spawn(server);
-    instance.announce_port(port).map_err(cannot_start)?;
+    let running = Running::start(home, &settings, &instance).await?;
+    let Running { service, port, .. } = &running;
     log::info!("listening on http://127.0.0.1:{port} in {} mode", settings.bridge.mode);
     log::info!("`codex-bridge open` opens the console");
     if settings.bridge.mode == Mode::Review {
@@ -43,14 +38,37 @@ pub async fn run(home: &Home) -> Outcome {
         () = service.gave_up() => Err(gave_up()),
     };
     log::info!("stopping");
-    service.stop().await;
-    server_handle.stop(true).await;
+    running.stop().await;
     // A signal that came during the stop outranks the restart.
     if must_restart? && stop_asked.now_or_never().is_none() {
         // The process keeps its id, so a service manager sees no exit.
         return Err(cannot_start(Command::new(program).args(std::env::args_os().skip(1)).exec()));
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// The actors, and the HTTP server in front of them.
+pub struct Running {
+    service: Service,
+    server: ServerHandle,
+    port: u16,
+}
+
+impl Running {
+    pub async fn start(home: &Home, settings: &Settings, instance: &Instance) -> Result<Self, Problem> {
+        let (listener, port) = listen(settings.bridge.port, "`bridge.port`")?;
+        let service = Service::start(home, settings, &settings.secrets(instance)).await?;
+        let server = http::serve(listener, service.addresses.clone(), instance).map_err(cannot_start)?;
+        let handle = server.handle();
+        actix::spawn(server);
+        instance.announce_port(port).map_err(cannot_start)?;
+        Ok(Self { service, server: handle, port })
+    }
+
+    pub async fn stop(self) {
+        self.service.stop().await;
+        self.server.stop(true).await;
+    }
 }
 
 /// The listener and its port, which the system chooses if `port` is 0.

@@ -19,7 +19,7 @@ use std::io;
 use std::net::TcpListener;
 
 pub use activity::widget_address;
-use actix::Addr;
+use actix::{Addr, Recipient};
 use actix_web::dev::Server;
 use actix_web::middleware::from_fn;
 use actix_web::{App, HttpServer, web};
@@ -32,6 +32,7 @@ use self::guard::Perimeter;
 use self::sign_in::Operator;
 use crate::actors::Addresses;
 use crate::actors::activity::Activity;
+use crate::actors::transports::Webhook;
 use crate::settings::Instance;
 
 const SHUTDOWN_SECONDS: u64 = 1;
@@ -69,19 +70,39 @@ pub fn serve_overlay(listener: TcpListener, activity: Addr<Activity>, view_token
     listen(listener, perimeter, activity, |_| {})
 }
 
+/// One transport's webhook and nothing else.
+pub fn serve_webhook(
+    listener: TcpListener,
+    (name, to): (&'static str, Recipient<Webhook>),
+    instance: &Instance,
+) -> io::Result<Server> {
+    let perimeter =
+        Perimeter { port: listener.local_addr()?.port(), operator: None, view_token: instance.view_token.clone() };
+    serve_routes(listener, perimeter, move |routes| webhooks::lone_route(routes, name, to.clone()))
+}
+
 fn listen(
     listener: TcpListener,
     perimeter: Perimeter,
     activity: Addr<Activity>,
     further_routes: impl Fn(&mut web::ServiceConfig) + Clone + Send + 'static,
 ) -> io::Result<Server> {
-    let (perimeter, activity) = (web::Data::new(perimeter), web::Data::new(activity));
+    let activity = web::Data::new(activity);
+    serve_routes(listener, perimeter, move |routes| {
+        routes.app_data(activity.clone()).configure(activity::routes).configure(&further_routes);
+    })
+}
+
+fn serve_routes(
+    listener: TcpListener,
+    perimeter: Perimeter,
+    routes: impl Fn(&mut web::ServiceConfig) + Clone + Send + 'static,
+) -> io::Result<Server> {
+    let perimeter = web::Data::new(perimeter);
     let app = move || {
         App::new()
             .app_data(perimeter.clone())
-            .app_data(activity.clone())
-            .configure(activity::routes)
-            .configure(&further_routes)
+            .configure(&routes)
             .wrap(error::as_json())
             .wrap(pages::headers())
             .wrap(from_fn(guard::require_local_host))

@@ -9,6 +9,7 @@ pub mod ids;
 pub mod media;
 pub mod message;
 pub mod notification;
+pub mod pairing;
 pub mod problem;
 pub mod question;
 pub mod readings;

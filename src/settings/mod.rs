@@ -2,6 +2,7 @@
 
 pub mod codex;
 pub mod context;
+pub mod draft;
 mod home;
 pub mod media;
 pub mod notifications;
@@ -55,14 +56,19 @@ pub struct AuditSettings {
     pub max_rows: NonZeroU32,
 }
 
+fn config_text(home: &Home) -> Result<String, Problem> {
+    home.check()?;
+    private::read_text(&home.config(), MAX_CONFIG_BYTES).map_err(|flaw| flaw.problem(&home.config()))
+}
+
+fn variables() -> impl Iterator<Item = (String, String)> {
+    std::env::vars_os().map(|(name, value)| (name.to_string_lossy().into_owned(), value.to_string_lossy().into_owned()))
+}
+
 impl Settings {
     /// Reads the home's `config.toml`, with the process's `CODEX_BRIDGE__` variables over it.
     pub fn load(home: &Home) -> Result<Self, Problem> {
-        home.check()?;
-        let text = private::read_text(&home.config(), MAX_CONFIG_BYTES).map_err(|flaw| flaw.problem(&home.config()))?;
-        let variables = std::env::vars_os()
-            .map(|(name, value)| (name.to_string_lossy().into_owned(), value.to_string_lossy().into_owned()));
-        Self::parse(&text, variables, home)
+        Self::parse(&config_text(home)?, variables(), home)
     }
 
     #[cfg(test)]

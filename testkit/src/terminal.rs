@@ -60,6 +60,15 @@ impl Terminal {
         Self { socket, pid: String::from_utf8(started.stdout).unwrap().trim().parse().unwrap() }
     }
 
+    /// One of the bridge's commands. The screen outlasts it, and ends with `exit` and its status.
+    pub fn cli(bridge: &Bridge, arguments: &[&str]) -> Self {
+        let (command, text) = (bridge.command(arguments), |text: &OsStr| text.to_str().unwrap().to_owned());
+        let variables = command.get_envs().map(|(name, value)| format!("{}={}", text(name), text(value.unwrap())));
+        let shell = ["sh", "-c", r#""$@"; echo "exit $?"; read -r _"#, "sh"].map(str::to_owned);
+        let words: Vec<String> = variables.chain(shell).chain([text(command.get_program())]).collect();
+        Self::run(bridge, "env", &[&words.iter().map(String::as_str).collect::<Vec<_>>(), arguments].concat())
+    }
+
     /// Codex's terminal UI, ready for a prompt.
     pub fn codex(bridge: &Bridge, arguments: &[&str]) -> Self {
         let terminal = Self::run(bridge, codex::binary(), arguments);

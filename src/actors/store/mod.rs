@@ -43,6 +43,7 @@ use jiff::Timestamp;
 pub use local_chat::ChatLine;
 pub use messages::MessageRecord;
 pub use notifications::Admission;
+pub use open::check_integrity;
 use open::open;
 pub use replies::{Confirmation, Draft, ReplyChoice, no_such_reply};
 use rusqlite::{Connection, Params, Row, Transaction};

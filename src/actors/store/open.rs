@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use rusqlite::Connection;
+use rusqlite::{Connection, OpenFlags};
 
-use super::failure::explain;
+use super::failure::{explain, find_damage};
 use crate::model::problem::Problem;
 use crate::settings::private;
 
@@ -16,7 +16,21 @@ pub fn open(path: &Path) -> Result<Connection, Problem> {
     private::open_or_create(path).map_err(|flaw| flaw.problem(path))?;
     let explain = |error| explain(path, &error);
     let mut connection = Connection::open(path).map_err(explain)?;
-    let version: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0)).map_err(explain)?;
+    let version = readable_version(&connection, path)?;
+    prepare(&mut connection, version).map_err(explain)?;
+    Ok(connection)
+}
+
+/// Reads every page and changes nothing, so the service may be running.
+pub fn check_integrity(path: &Path) -> Result<(), Problem> {
+    let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY);
+    readable_version(&connection.map_err(|error| explain(path, &error))?, path)?;
+    find_damage(path).map_or(Ok(()), Err)
+}
+
+fn readable_version(connection: &Connection, path: &Path) -> Result<u32, Problem> {
+    let version = connection.pragma_query_value(None, "user_version", |row| row.get(0));
+    let version: u32 = version.map_err(|error| explain(path, &error))?;
     if version as usize > MIGRATIONS.len() {
         return Err(Problem::new(
             "database_newer",
@@ -28,8 +42,7 @@ pub fn open(path: &Path) -> Result<Connection, Problem> {
             "Upgrade codex-bridge. The file was not changed.",
         ));
     }
-    prepare(&mut connection, version).map_err(explain)?;
-    Ok(connection)
+    Ok(version)
 }
 
 fn prepare(connection: &mut Connection, version: u32) -> rusqlite::Result<()> {

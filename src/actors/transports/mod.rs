@@ -3,6 +3,7 @@
 
 pub mod bluebubbles;
 mod failure;
+pub mod guide;
 pub mod local;
 mod receiving;
 mod sendblue;

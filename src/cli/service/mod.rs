@@ -93,7 +93,6 @@ impl Args {
 
 /// Installs and starts the bridge's service, and returns what to tell the user. The caller must
 /// not hold the home's lock.
-#[allow(dead_code)]
 pub async fn install(home: &Home, keep_awake: bool, output: Output) -> Result<String, Problem> {
     Ok(Service::new(home, &Options::default(), output).install(keep_awake).await?.text)
 }

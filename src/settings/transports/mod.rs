@@ -7,13 +7,11 @@ mod teams;
 mod telegram;
 mod whatsapp;
 
-#[cfg(test)]
-pub use bluebubbles::DirectChat;
-pub use bluebubbles::{BlueBubblesSettings, percent_encoded};
+pub use bluebubbles::{BlueBubblesSettings, DirectChat, percent_encoded};
 use secrecy::SecretString;
 pub use sendblue::SendblueSettings;
 pub use slack::SlackSettings;
-pub use teams::TeamsSettings;
+pub use teams::{TeamsSettings, without_thread};
 pub use telegram::TelegramSettings;
 pub use whatsapp::{WhatsAppOwner, WhatsAppSettings};
 

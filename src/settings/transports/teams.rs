@@ -45,6 +45,6 @@ impl TeamsSettings {
     }
 }
 
-fn without_thread(conversation_id: &str) -> &str {
+pub fn without_thread(conversation_id: &str) -> &str {
     conversation_id.split_once(";messageid=").map_or(conversation_id, |(channel, _)| channel)
 }

@@ -119,6 +119,18 @@ fn perform(state: &mut State, request: &Request, events: &mut Vec<Value>) -> Htt
             // Under the chat's other GUID it is delivered, but never confirmed.
             if names_the_chat { success(message) } else { failure(500, "Message send timeout") }
         }
+        "GET /webhook" => success(json!(state.webhooks)),
+        "POST /webhook" => {
+            state.last_id += 1;
+            let webhook = json!({ "id": state.last_id, "url": params["url"], "events": params["events"] });
+            state.webhooks.push(webhook.clone());
+            success(webhook)
+        }
+        "DELETE /webhook/:guid" => {
+            state.webhooks.retain(|webhook| webhook["id"].as_u64() != guid.parse().ok());
+            HttpResponse::Ok().json(json!({ "status": 200, "message": "Successfully deleted webhook!" }))
+        }
+        "POST /message/query" if params["chatGuid"].is_null() => success(json!(state.query(params))),
         _ if !names_the_chat => failure(404, "Chat does not exist!"),
         "GET /chat/:guid" => success(json!({ "guid": guid, "style": 45, "chatIdentifier": OWNER })),
         "POST /message/query" => success(json!(state.query(params))),

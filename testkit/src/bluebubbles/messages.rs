@@ -78,7 +78,8 @@ impl State {
     pub fn query(&self, query: &Value) -> Vec<Value> {
         let date = |message: &Value| message["dateCreated"].as_i64();
         let is_wanted = |message: &&Value| {
-            message["chats"][0]["guid"] == query["chatGuid"] && date(message) >= query["after"].as_i64()
+            query.get("chatGuid").is_none_or(|guid| message["chats"][0]["guid"] == *guid)
+                && date(message) >= query["after"].as_i64()
         };
         let mut found: Vec<&Value> = self.messages.iter().filter(is_wanted).collect();
         found.sort_by_key(|message| date(message));

@@ -60,6 +60,8 @@ struct State {
     /// The Messages database, of every chat.
     messages: Vec<Value>,
     files: HashMap<String, Vec<u8>>,
+    /// As registered. Posts go to `webhook_port` all the same.
+    webhooks: Vec<Value>,
     webhook_port: Option<u16>,
     calls: Vec<Call>,
     sent: Vec<Sent>,
@@ -188,6 +190,10 @@ impl BlueBubbles {
             self.state.wait(|state| state.calls.iter().filter(|call| call.route == route).nth(number - 1).cloned());
         let Some(found) = found else { panic!("call {number} to {route} never came") };
         found
+    }
+
+    pub fn webhooks(&self) -> Vec<Value> {
+        self.state.lock().webhooks.clone()
     }
 
     pub fn calls(&self) -> Vec<Call> {

@@ -2,13 +2,16 @@
 
 use serde_json::Value;
 
+const EVENTS: [&str; 2] = ["new-message", "updated-message"];
 const REACTIONS: [&str; 6] = ["love", "like", "dislike", "laugh", "emphasize", "question"];
 
 /// A route's required keys, and its optional ones.
 fn keys(route: &str) -> Option<(&'static [&'static str], &'static [&'static str])> {
     Some(match route {
         "GET /server/info" | "GET /chat/:guid" | "GET /message/:guid" | "GET /attachment/:guid/download" => (&[], &[]),
-        "POST /message/query" => (&["chatGuid"], &["after", "sort", "limit", "offset", "with"]),
+        "POST /message/query" => (&[], &["chatGuid", "after", "sort", "limit", "offset", "with"]),
+        "GET /webhook" | "DELETE /webhook/:guid" => (&[], &[]),
+        "POST /webhook" => (&["url"], &["events"]),
         "POST /message/text" => (&["chatGuid", "tempGuid", "message"], &["method", "selectedMessageGuid"]),
         "POST /message/attachment" => (&["chatGuid", "tempGuid", "name", "attachment"], &["method", "isAudioMessage"]),
         "POST /message/react" => (&["chatGuid", "selectedMessageGuid", "reaction"], &["partIndex"]),
@@ -30,6 +33,7 @@ pub fn check(route: &str, params: &Value) -> Result<(), String> {
             key if !required.contains(&key) && !optional.contains(&key) => false,
             "method" => ["apple-script", "private-api"].contains(&text),
             "reaction" => REACTIONS.contains(&text.strip_prefix('-').unwrap_or(text)),
+            "events" => value.as_array().is_some_and(|all| all.iter().all(|it| EVENTS.iter().any(|known| it == known))),
             "sort" => ["ASC", "DESC"].contains(&text),
             "limit" => value.as_u64().is_some_and(|limit| (1..=1000).contains(&limit)),
             "after" | "offset" | "partIndex" => value.is_u64(),

@@ -98,6 +98,8 @@ struct State {
     fates: Vec<Fate>,
     accepted: Vec<Accepted>,
     marked_read: Vec<String>,
+    callback_url: Option<String>,
+    is_account_subscribed: bool,
     violations: Vec<String>,
 }
 
@@ -140,6 +142,12 @@ impl Default for WhatsApp {
 }
 
 impl WhatsApp {
+    /// Where Meta would post, once both the app and the account are subscribed.
+    pub fn webhook(&self) -> Option<String> {
+        let state = self.shared.state.lock();
+        state.callback_url.clone().filter(|_| state.is_account_subscribed)
+    }
+
     /// The next sends end in these ways.
     pub fn doom(&self, fates: impl IntoIterator<Item = Fate>) {
         self.shared.state.change(|state| state.fates.extend(fates));

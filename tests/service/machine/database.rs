@@ -5,7 +5,7 @@ use std::fs;
 use testkit::bridge::Bridge;
 use testkit::history;
 
-use crate::setup::run_the_fix;
+use crate::setup::home::run_the_fix;
 use crate::{prompts, started};
 
 const PAGE: usize = 4096;

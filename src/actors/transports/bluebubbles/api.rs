@@ -7,7 +7,7 @@ use awc::{ClientRequest, SendClientRequest};
 use jiff::Timestamp;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
@@ -83,7 +83,18 @@ impl Api {
         serde_json::from_slice(&response.body).map(|Success { data }| data).map_err(unusable)
     }
 
-    pub async fn has_chat(&self, guid: &str) -> Result<bool, ApiError> {
+    /// The first of `guids` that the server has.
+    pub async fn find_chat(&self, guids: impl IntoIterator<Item = String>) -> Result<String, Problem> {
+        for guid in guids {
+            if self.has_chat(&guid).await? {
+                return Ok(guid);
+            }
+        }
+        let fix = "Send a first message in that chat, or correct `bluebubbles.chat_guid`.";
+        Err(Problem::new("chat_missing", "BlueBubbles does not have the bound chat.", fix))
+    }
+
+    async fn has_chat(&self, guid: &str) -> Result<bool, ApiError> {
         match self.finish::<Box<RawValue>>(self.client.get(self.url(&["chat", guid])).send(), CALL_DEADLINE).await {
             Err(ApiError::Answered { status: 404, .. }) => Ok(false),
             found => found.map(|_| true),
@@ -100,16 +111,45 @@ impl Api {
         self.finish(self.client.get(url).send(), deadline).await
     }
 
+    /// Has the server post to `url`, and to no other address that begins with `replacing`.
+    pub async fn register_webhook(&self, url: &str, replacing: &str) -> Result<(), ApiError> {
+        #[derive(Deserialize)]
+        struct Registered {
+            id: u64,
+            url: String,
+        }
+        let known: Vec<Registered> = self.finish(self.client.get(self.url(&["webhook"])).send(), CALL_DEADLINE).await?;
+        // An address that is registered again would keep its old events.
+        for old in known.iter().filter(|old| old.url.starts_with(replacing)) {
+            let request = self.client.delete(self.url(&["webhook", &old.id.to_string()]));
+            self.finish::<Option<IgnoredAny>>(request.send(), CALL_DEADLINE).await?;
+        }
+        let request =
+            self.post(&["webhook"]).send_json(&json!({ "url": url, "events": ["new-message", "updated-message"] }));
+        self.finish::<Option<IgnoredAny>>(request, CALL_DEADLINE).await.map(drop)
+    }
+
     /// A chat's messages dated `after` or later, oldest first.
     pub async fn messages(&self, chat_guid: &str, after: Timestamp, page: usize) -> Result<Page, ApiError> {
-        let query = json!({
-            "chatGuid": chat_guid,
+        self.query(Some(chat_guid), after, page).await
+    }
+
+    /// The first page of the same, across all chats.
+    pub async fn anyones_messages(&self, after: Timestamp) -> Result<Page, ApiError> {
+        self.query(None, after, 0).await
+    }
+
+    async fn query(&self, chat_guid: Option<&str>, after: Timestamp, page: usize) -> Result<Page, ApiError> {
+        let mut query = json!({
             "after": after.as_millisecond(),
             "sort": "ASC",
             "limit": PAGE_LENGTH,
             "offset": page * PAGE_LENGTH,
             "with": ["chat", "attachment"],
         });
+        if let Some(guid) = chat_guid {
+            query["chatGuid"] = json!(guid);
+        }
         let request = self.post(&["message", "query"]).send_json(&query);
         // Each is parsed alone, so that an odd one cannot block the rest.
         let items: Vec<Box<RawValue>> = self.finish(request, CALL_DEADLINE).await?;

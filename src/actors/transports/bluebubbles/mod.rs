@@ -1,6 +1,7 @@
 //! The BlueBubbles transport actor: iMessage through a BlueBubbles Server on a Mac.
 
 mod api;
+mod guide;
 mod inbound;
 mod operator;
 mod outbound;
@@ -15,6 +16,7 @@ use actix::{
 use tokio::sync::Notify;
 
 use self::api::Api;
+pub(super) use self::guide::GUIDE;
 pub use self::operator::{Action, ListSeen, Operate, Outcome};
 use super::{Acknowledgement, FetchFile, FindSent, Gesture, MediaLink, SendChunk, Surroundings, Webhook, report_send};
 use crate::actors::health::Health;
@@ -79,14 +81,9 @@ impl Chat {
     async fn find_guid(&self) -> Result<String, Problem> {
         let known = self.guid.borrow().clone();
         let others = self.settings.chat.guids().into_iter().rev().filter(|guid| Some(guid) != known.as_ref());
-        for guid in known.clone().into_iter().chain(others) {
-            if self.api.has_chat(&guid).await? {
-                self.guid.replace(Some(guid.clone()));
-                return Ok(guid);
-            }
-        }
-        let fix = "Send a first message in that chat, or correct `bluebubbles.chat_guid`.";
-        Err(Problem::new("chat_missing", "BlueBubbles does not have the bound chat.", fix))
+        let guid = self.api.find_chat(known.clone().into_iter().chain(others)).await?;
+        self.guid.replace(Some(guid.clone()));
+        Ok(guid)
     }
 
     async fn has_seen_message(&self, guid: &str) -> Result<bool, Problem> {

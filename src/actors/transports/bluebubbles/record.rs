@@ -110,6 +110,11 @@ impl Record {
         self.chats.iter().flatten().map(|chat| chat.guid.as_str()).find(|guid| binding.chat.has_guid(guid))
     }
 
+    /// The sender's handle and the chat's GUID.
+    pub fn parties(&self) -> Option<(&str, &str)> {
+        Some((&self.handle.as_ref()?.address, &self.chats.as_ref()?.first()?.guid))
+    }
+
     /// Not a tapback, an event such as a rename, or a message that was taken back.
     fn is_message(&self) -> bool {
         self.item_type.unwrap_or(0) == 0

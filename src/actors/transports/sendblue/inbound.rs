@@ -8,14 +8,13 @@ use jiff::Timestamp;
 use serde_json::json;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
+use super::Line;
 use super::api::CALL_DEADLINE;
 use super::record::Record;
-use super::{Line, NAME};
 use crate::actors::inbox::Admit;
 use crate::actors::transports::receiving::{Setback, keep_receiving};
 use crate::fault;
 use crate::model::backoff;
-use crate::model::ids::MessageKey;
 use crate::model::message::{Body, Inbound, QuoteSource, Quoted};
 use crate::model::problem::Problem;
 use crate::model::reply::Mode;
@@ -92,7 +91,7 @@ impl Line {
         let unknown = self.store.transact(move |db| {
             let mut unknown = Vec::new();
             for record in records {
-                let key = MessageKey::of(&[NAME, &record.message_handle]);
+                let key = record.key();
                 if !db.is_known(&key)? {
                     unknown.push((key, record));
                 }

@@ -1,6 +1,7 @@
 //! The Sendblue transport actor: iMessage with no Mac, and with no public address.
 
 mod api;
+mod guide;
 mod inbound;
 mod outbound;
 mod record;
@@ -11,6 +12,7 @@ use actix::{Actor, AsyncContext, Context, Handler, Recipient, ResponseActFuture,
 use tokio::sync::Notify;
 
 use self::api::Api;
+pub(super) use self::guide::GUIDE;
 use super::{
     Acknowledgement, FetchFile, FindSent, Gesture, GestureKind, SendChunk, Surroundings, Webhook, send_reporting,
 };

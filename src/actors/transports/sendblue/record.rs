@@ -7,9 +7,11 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use url::Url;
 
+use super::NAME;
 use super::api::CHECK_NUMBERS;
 use crate::actors::transports::failure::{Failure, Verdict};
 use crate::actors::transports::or_default;
+use crate::model::ids::MessageKey;
 use crate::model::message::{Attachment, Content, VOICE_NOTE};
 use crate::render::excerpt;
 use crate::settings::transports::SendblueSettings;
@@ -30,7 +32,7 @@ pub struct Record {
     pub message_handle: String,
     is_outbound: Option<bool>,
     #[serde(deserialize_with = "one_number")]
-    from_number: String,
+    pub from_number: String,
     #[serde(deserialize_with = "one_number")]
     to_number: String,
     #[serde(deserialize_with = "one_number")]
@@ -68,6 +70,10 @@ fn one_number<'de, D: Deserializer<'de>>(field: D) -> Result<String, D::Error> {
 }
 
 impl Record {
+    pub fn key(&self) -> MessageKey {
+        MessageKey::of(&[NAME, &self.message_handle])
+    }
+
     pub fn sent_at(&self) -> Option<Timestamp> {
         self.date_sent.or(self.date_updated)
     }

@@ -4,7 +4,9 @@ mod api;
 mod blocks;
 mod files;
 mod form;
+mod guide;
 mod history;
+mod identity;
 mod inbound;
 mod outbound;
 mod place;
@@ -22,6 +24,7 @@ use actix::{Actor, AsyncContext, Context, Handler, Recipient, ResponseActFuture,
 use tokio::sync::Notify;
 
 use self::api::Api;
+pub(super) use self::guide::GUIDE;
 use self::receiving::Pushes;
 use super::{Acknowledgement, FetchFile, FindSent, Gesture, SendChunk, Surroundings, Webhook, report_send};
 use crate::actors::health::Health;

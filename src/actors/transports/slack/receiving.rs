@@ -4,9 +4,9 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use serde::Deserialize;
 use serde_json::Value;
 
+use super::identity::Identity;
 use super::inbound::{Accepted, Parser};
 use super::{Channel, threads};
 use crate::actors::inbox::Admit;
@@ -49,23 +49,12 @@ impl Channel {
 
     /// The bot's own user id. Asking for it also proves the token and its workspace.
     pub async fn identify(&self) -> Result<&str, Setback> {
-        #[derive(Deserialize)]
-        struct Identity {
-            team_id: String,
-            user_id: String,
-        }
         if let Some(known) = self.bot_user.get() {
             return Ok(known);
         }
-        let Identity { team_id, user_id } = self.api.query("auth.test", &[]).await?;
-        let (message, key) = if team_id != self.settings.team_id {
-            (format!("The bot's token is for the workspace {team_id}."), "team_id")
-        } else if user_id == self.settings.owner_id {
-            ("The owner's id is that of the bot.".to_owned(), "owner_id")
-        } else {
-            return Ok(self.bot_user.get_or_init(|| user_id));
-        };
-        Err(Problem::new("wrong_binding", message, format!("Correct `slack.{key}`, and restart.")).into())
+        let identity = Identity::of(&self.api).await?;
+        identity.confirm(&self.settings)?;
+        Ok(self.bot_user.get_or_init(|| identity.user_id))
     }
 
     pub fn parser(&self) -> Parser<'_> {

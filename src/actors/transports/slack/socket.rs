@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use secrecy::SecretString;
 use serde::Deserialize;
-use serde_json::json;
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 use tokio::sync::Notify;
 use tokio::time::{Instant, timeout};
 
 use super::Channel;
-use super::api::CALL_DEADLINE;
+use super::api::{Api, CALL_DEADLINE};
 use crate::actors::transports::receiving::{Setback, keep_receiving};
 use crate::model::backoff;
 use crate::model::problem::Problem;
@@ -69,7 +69,9 @@ impl Channel {
         // Connecting is a round of its own, so that health is good while the socket is served.
         keep_receiving(&self.health, &Notify::new(), async || {
             let Some(mut socket) = connected.take() else {
-                connected = Some(self.connect(app_token, std::mem::take(&mut is_handover)).await?);
+                let is_handover = std::mem::take(&mut is_handover);
+                self.identify().await?;
+                connected = Some(connect(&self.api, app_token, is_handover).await?);
                 return Ok(Duration::ZERO);
             };
             let began = Instant::now();
@@ -86,38 +88,45 @@ impl Channel {
         .await;
     }
 
-    /// Returns once Slack has said hello.
-    async fn connect(&self, app_token: &SecretString, is_handover: bool) -> Result<WebSocket, Setback> {
-        self.identify().await?;
-        let address = self.api.socket_address(app_token).await?;
-        let greeted = async {
-            let connecting = WebSocket::connect(self.api.client.ws(address.as_str()), MAX_ENVELOPE_BYTES);
-            let mut socket = connecting.await.map_err(lost)?;
-            let greeting = next_envelope(&mut socket).await.map_err(lost)?;
-            if greeting.kind != "hello" {
-                return greeting.farewell().and(Err(lost("Slack did not say hello")));
-            }
-            if greeting.num_connections > 1 + usize::from(is_handover) {
-                log::warn!("slack: the app has other sockets open, and each takes a share of its events");
-            }
-            Ok(socket)
-        };
-        Ok(timeout(CALL_DEADLINE, greeted).await.map_err(|_| lost("Slack did not answer"))??)
-    }
-
     /// `Ok` once Slack asks for a new socket.
     async fn serve(&self, socket: &mut WebSocket) -> Result<(), Problem> {
-        loop {
-            let envelope = next_envelope(socket).await.map_err(lost)?;
-            if envelope.kind == "disconnect" {
-                return envelope.farewell();
-            }
-            let Some(id) = envelope.envelope_id else { continue };
-            let payload = envelope.payload.and_then(|payload| serde_json::from_str(payload.get()).ok());
-            // What could not be stored is not acknowledged, and so comes again.
-            if self.receive(&payload.unwrap_or_default()).await.is_ok() {
-                socket.send(json!({ "envelope_id": id }).to_string()).await.map_err(lost)?;
-            }
-        }
+        while take_next(socket, async |payload| self.receive(payload).await).await? {}
+        Ok(())
     }
+}
+
+/// Returns once Slack has said hello.
+pub async fn connect(api: &Api, app_token: &SecretString, is_handover: bool) -> Result<WebSocket, Setback> {
+    let address = api.socket_address(app_token).await?;
+    let greeted = async {
+        let connecting = WebSocket::connect(api.client.ws(address.as_str()), MAX_ENVELOPE_BYTES);
+        let mut socket = connecting.await.map_err(lost)?;
+        let greeting = next_envelope(&mut socket).await.map_err(lost)?;
+        if greeting.kind != "hello" {
+            return greeting.farewell().and(Err(lost("Slack did not say hello")));
+        }
+        if greeting.num_connections > 1 + usize::from(is_handover) {
+            log::warn!("slack: the app has other sockets open, and each takes a share of its events");
+        }
+        Ok(socket)
+    };
+    Ok(timeout(CALL_DEADLINE, greeted).await.map_err(|_| lost("Slack did not answer"))??)
+}
+
+/// Gives `receive` the next payload, and acknowledges it unless that fails, so that it then comes
+/// again. False once Slack asks for a new socket.
+pub async fn take_next(
+    socket: &mut WebSocket,
+    receive: impl AsyncFnOnce(&Value) -> Result<(), Problem>,
+) -> Result<bool, Problem> {
+    let envelope = next_envelope(socket).await.map_err(lost)?;
+    if envelope.kind == "disconnect" {
+        return envelope.farewell().map(|()| false);
+    }
+    let Some(id) = envelope.envelope_id else { return Ok(true) };
+    let payload = envelope.payload.and_then(|payload| serde_json::from_str(payload.get()).ok());
+    if receive(&payload.unwrap_or_default()).await.is_ok() {
+        socket.send(json!({ "envelope_id": id }).to_string()).await.map_err(lost)?;
+    }
+    Ok(true)
 }

@@ -13,6 +13,7 @@ use url::form_urlencoded;
 use super::Channel;
 use crate::actors::transports::{Acknowledgement, Webhook};
 use crate::model::problem::Problem;
+use crate::settings::transports::SlackSettings;
 
 const MAX_CLOCK_GAP: Duration = Duration::from_secs(300);
 
@@ -39,24 +40,35 @@ fn payload(Webhook { headers, body, .. }: &Webhook) -> Value {
     }
 }
 
+/// The payload of a request that Slack signed.
+pub fn authenticate(webhook: &Webhook, settings: &SlackSettings) -> Result<Value, Problem> {
+    let Some(secret) = &settings.signing_secret else {
+        let fix = "Set slack.signing_secret to use the Events API.";
+        return Err(Problem::new("not_found", "This transport uses Socket Mode.", fix));
+    };
+    webhook.require_post()?;
+    let refuse = |message, fix| Err(Problem::new("unauthorized", message, fix));
+    match signed_at(webhook, secret).map(|at| at.abs_diff(Timestamp::now().as_second())) {
+        None => return refuse("The signature is missing or wrong.", "Check `slack.signing_secret`."),
+        Some(gap) if gap > MAX_CLOCK_GAP.as_secs() => {
+            return refuse("The signature is out of date.", "Check the clock of the bridge's computer.");
+        }
+        Some(_) => {}
+    }
+    Ok(payload(webhook))
+}
+
+/// The answer, if Slack is only verifying the address.
+pub fn verification(payload: &Value) -> Option<Acknowledgement> {
+    let challenge = payload["challenge"].as_str().filter(|_| payload["type"] == "url_verification")?;
+    Some(Acknowledgement::Json(serde_json::json!({ "challenge": challenge })))
+}
+
 impl Channel {
     pub async fn receive_request(&self, webhook: &Webhook) -> Result<Acknowledgement, Problem> {
-        let Some(secret) = &self.settings.signing_secret else {
-            let fix = "Set slack.signing_secret to use the Events API.";
-            return Err(Problem::new("not_found", "This transport uses Socket Mode.", fix));
-        };
-        webhook.require_post()?;
-        let refuse = |message, fix| Err(Problem::new("unauthorized", message, fix));
-        match signed_at(webhook, secret).map(|at| at.abs_diff(Timestamp::now().as_second())) {
-            None => return refuse("The signature is missing or wrong.", "Check `slack.signing_secret`."),
-            Some(gap) if gap > MAX_CLOCK_GAP.as_secs() => {
-                return refuse("The signature is out of date.", "Check the clock of the bridge's computer.");
-            }
-            Some(_) => {}
-        }
-        let payload = payload(webhook);
-        match payload["challenge"].as_str().filter(|_| payload["type"] == "url_verification") {
-            Some(challenge) => Ok(Acknowledgement::Json(serde_json::json!({ "challenge": challenge }))),
+        let payload = authenticate(webhook, &self.settings)?;
+        match verification(&payload) {
+            Some(answer) => Ok(answer),
             None => self.receive(&payload).await.map(|()| Acknowledgement::Empty),
         }
     }

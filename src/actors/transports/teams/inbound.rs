@@ -84,6 +84,11 @@ impl Envelope {
         }
     }
 
+    /// The sender's object id, and the conversation's id.
+    pub fn parties(&self) -> Option<(&str, &str)> {
+        Some((self.from.aad_object_id.as_deref()?, &self.conversation.id))
+    }
+
     pub fn route(&self) -> Route {
         Route { service_url: self.service_url.clone(), recipient: self.from.id.clone() }
     }

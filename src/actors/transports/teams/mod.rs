@@ -3,6 +3,7 @@
 mod api;
 mod content;
 mod files;
+mod guide;
 mod inbound;
 mod markup;
 mod outbound;
@@ -15,6 +16,7 @@ use std::rc::Rc;
 use actix::{Actor, ActorFutureExt, AsyncContext, Context, Handler, Recipient, ResponseActFuture, fut};
 
 use self::api::{Api, Route};
+pub(super) use self::guide::GUIDE;
 use self::tokens::Gate;
 use super::{Acknowledgement, FetchFile, FindSent, Gesture, SendChunk, Surroundings, Webhook};
 use crate::actors::health::Health;

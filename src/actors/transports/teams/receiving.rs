@@ -11,15 +11,31 @@ use super::Bot;
 use super::api::Route;
 use super::files::Consent;
 use super::inbound::{Envelope, Event};
+use super::tokens::Gate;
 use crate::actors::inbox::Admit;
 use crate::actors::transports::receiving::keep_receiving;
 use crate::actors::transports::{Acknowledgement, Webhook};
 use crate::model::message::Inbound;
 use crate::model::problem::Problem;
+use crate::settings::transports::TeamsSettings;
 use crate::{fault, net};
 
 /// A round calls Microsoft only when the keys or the token are due.
 const CREDENTIALS_CHECK: Duration = Duration::from_secs(60);
+
+pub async fn authenticate(webhook: &Webhook, gate: &Gate, settings: &TeamsSettings) -> Result<Envelope, Problem> {
+    let Webhook { headers, body, .. } = webhook;
+    let pass = gate.check(headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok())).await?;
+    let envelope: Envelope = serde_json::from_slice(body).map_err(|_| {
+        Problem::new("invalid_request", "A request's body was not an activity.", "Check the reverse proxy.")
+    })?;
+    pass.covers(&envelope.service_url, &envelope.channel_id)?;
+    if envelope.is_from_teams() && net::url_at(&envelope.service_url, &[&settings.api_base]).is_none() {
+        let message = format!("An activity came from the unknown connector {:?}.", envelope.service_url);
+        return Err(Problem::new("forbidden", message, "If that host is Microsoft's, put it in `teams.api_base`."));
+    }
+    Ok(envelope)
+}
 
 impl Bot {
     pub async fn keep_credentials_fresh(self: Rc<Self>) {
@@ -43,7 +59,9 @@ impl Bot {
     /// Returns once the owner's message is on disk. Anyone else's is dropped without an answer.
     pub async fn receive(&self, webhook: &Webhook) -> Result<(Acknowledgement, Option<Consent>), Problem> {
         webhook.require_post()?;
-        let envelope = self.authenticate(webhook).await.inspect_err(|why| self.health.remark(&why.to_string()))?;
+        let envelope = authenticate(webhook, &self.gate, &self.settings)
+            .await
+            .inspect_err(|why| self.health.remark(&why.to_string()))?;
         if let Err(why) = envelope.check_binding(&self.settings) {
             self.health.remark(&format!("Ignored an activity: {why}."));
             return Ok((Acknowledgement::Empty, None));
@@ -62,19 +80,6 @@ impl Bot {
         let received =
             json!({ "statusCode": 200, "type": "application/vnd.microsoft.activity.message", "value": "Received." });
         Ok((if envelope.is_card_action() { Acknowledgement::Json(received) } else { Acknowledgement::Empty }, consent))
-    }
-
-    async fn authenticate(&self, Webhook { headers, body, .. }: &Webhook) -> Result<Envelope, Problem> {
-        let pass = self.gate.check(headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok())).await?;
-        let envelope: Envelope = serde_json::from_slice(body).map_err(|_| {
-            Problem::new("invalid_request", "A request's body was not an activity.", "Check the reverse proxy.")
-        })?;
-        pass.covers(&envelope.service_url, &envelope.channel_id)?;
-        if envelope.is_from_teams() && net::url_at(&envelope.service_url, &[&self.settings.api_base]).is_none() {
-            let message = format!("An activity came from the unknown connector {:?}.", envelope.service_url);
-            return Err(Problem::new("forbidden", message, "If that host is Microsoft's, put it in `teams.api_base`."));
-        }
-        Ok(envelope)
     }
 
     /// The route is committed with the message, so that a reply after a restart has somewhere to go.

@@ -19,6 +19,8 @@ pub const CALL_DEADLINE: Duration = Duration::from_secs(20);
 const UPLOAD_DEADLINE: Duration = Duration::from_secs(300);
 /// Telegram hands bots nothing larger.
 const MAX_DOWNLOAD_BYTES: u64 = 20 << 20;
+pub const USE_OR_REMOVE_WEBHOOK: &str =
+    "Set `telegram.webhook_secret` to use the webhook, or remove it with Telegram's deleteWebhook.";
 
 #[derive(Clone)]
 pub struct Api {
@@ -151,10 +153,7 @@ impl ApiError {
                 ("bad_token", "Put the bot's current token from BotFather in `telegram.bot_token`, and restart.")
             }
             403 => ("blocked", "Open the bot's chat in Telegram and press Start, or unblock it."),
-            409 if description.contains("webhook") => (
-                "webhook_active",
-                "Set `telegram.webhook_secret` to use the webhook, or remove it with Telegram's deleteWebhook.",
-            ),
+            409 if description.contains("webhook") => ("webhook_active", USE_OR_REMOVE_WEBHOOK),
             409 => ("other_poller", "Stop the other program that uses this bot's token."),
             429 => ("rate_limited", "The bridge waits as long as Telegram asks."),
             _ if parameters.migrate_to_chat_id.is_some() => {

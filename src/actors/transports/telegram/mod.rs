@@ -1,10 +1,12 @@
 //! The Telegram transport actor.
 
 mod api;
+mod guide;
 mod inbound;
 mod outbound;
 mod receiving;
 mod text;
+mod webhook;
 
 use std::cell::OnceCell;
 use std::rc::Rc;
@@ -12,7 +14,8 @@ use std::rc::Rc;
 use actix::{Actor, AsyncContext, Context, Handler, Recipient, ResponseActFuture, SpawnHandle, fut};
 
 use self::api::Api;
-use super::{Acknowledgement, FetchFile, FindSent, Gesture, SendChunk, Webhook, is_secret, report_send};
+pub(super) use self::guide::GUIDE;
+use super::{Acknowledgement, FetchFile, FindSent, Gesture, SendChunk, Webhook, report_send};
 use crate::actors::health::Health;
 use crate::actors::inbox::Admit;
 use crate::actors::supervision::supervised;
@@ -32,8 +35,6 @@ pub const CAPABILITIES: Capabilities = Capabilities {
     buttons: ButtonLimits { count: 20, label_length: 40, command_bytes: 64, has_forms: false },
     ..Capabilities::BASIC
 };
-
-const SECRET_HEADER: &str = "x-telegram-bot-api-secret-token";
 
 pub struct Telegram {
     bot: Rc<Bot>,
@@ -122,21 +123,7 @@ impl Handler<Webhook> for Telegram {
     fn handle(&mut self, webhook: Webhook, _: &mut Self::Context) -> Self::Result {
         let bot = self.bot.clone();
         respond(async move {
-            webhook.require_post()?;
-            let Some(secret) = &bot.settings.webhook_secret else {
-                return Err(Problem::new(
-                    "not_found",
-                    "This transport polls.",
-                    "Set telegram.webhook_secret to use the webhook.",
-                ));
-            };
-            if !webhook.headers.get(SECRET_HEADER).is_some_and(|presented| is_secret(presented.as_bytes(), secret)) {
-                return Err(Problem::new(
-                    "unauthorized",
-                    "The webhook secret is missing or wrong.",
-                    "Register the webhook again.",
-                ));
-            }
+            webhook::authenticate(&webhook, &bot.settings)?;
             bot.admit(&[&String::from_utf8_lossy(&webhook.body)], false).await?;
             // Telegram would execute a method named in the body.
             Ok(Acknowledgement::Empty)

@@ -3,25 +3,23 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 use serde_json::json;
 use serde_json::value::RawValue;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-use super::api::{ApiError, CALL_DEADLINE};
-use super::{Bot, NAME, inbound};
+use super::api::{Api, ApiError, CALL_DEADLINE};
+use super::{Bot, NAME, inbound, webhook};
 use crate::actors::inbox::Admit;
 use crate::actors::transports::receiving::{Setback, keep_receiving};
 use crate::fault;
 use crate::model::problem::Problem;
 use crate::model::reply::Mode;
 
-const ALLOWED_UPDATES: [&str; 2] = ["message", "callback_query"];
+pub const ALLOWED_UPDATES: [&str; 2] = ["message", "callback_query"];
 const BATCH_LIMIT: usize = 100;
-const LONG_POLL: Duration = Duration::from_secs(25);
+pub const LONG_POLL: Duration = Duration::from_secs(25);
 /// A rival poller shows itself only by cutting off a poll that waits.
 const POLL_AFTER_CONFLICT: Duration = Duration::from_secs(5);
 /// Keeps a server that does not hold polls from being asked in a tight loop.
@@ -43,6 +41,33 @@ struct Progress {
     poll_wait: Duration,
 }
 
+/// Asking for it also proves the token.
+pub async fn username(api: &Api) -> Result<String, ApiError> {
+    #[derive(Deserialize)]
+    struct Me {
+        username: String,
+    }
+    api.call("getMe", &json!({}), CALL_DEADLINE).await.map(|Me { username }| username)
+}
+
+/// Each update is parsed alone, so that an odd one cannot block the rest.
+pub async fn fetch_updates(api: &Api, offset: Option<i64>, wait: Duration) -> Result<Vec<Box<RawValue>>, ApiError> {
+    let mut params = json!({ "limit": BATCH_LIMIT, "timeout": wait.as_secs(), "allowed_updates": ALLOWED_UPDATES });
+    if let Some(offset) = offset {
+        params["offset"] = json!(offset);
+    }
+    api.call("getUpdates", &params, wait + CALL_DEADLINE).await
+}
+
+pub fn offset_after(updates: &[&str]) -> Option<i64> {
+    #[derive(Deserialize)]
+    struct Numbered {
+        update_id: i64,
+    }
+    let last = updates.iter().rev().find_map(|update| serde_json::from_str::<Numbered>(update).ok());
+    last.map(|last| last.update_id.saturating_add(1))
+}
+
 impl Bot {
     pub async fn keep_receiving(self: Rc<Self>) {
         let mut progress = Progress::default();
@@ -61,85 +86,42 @@ impl Bot {
             progress.is_introduced = true;
         }
         if self.settings.webhook_secret.is_some() {
-            self.check_webhook().await?;
+            if webhook::check(&self.api, &self.settings).await? == 0 {
+                self.admit(&[], true).await?;
+            }
             return Ok(WEBHOOK_CHECK);
         }
         self.poll(progress).await
     }
 
     async fn introduce(&self) -> Result<(), Setback> {
-        #[derive(Deserialize)]
-        struct Me {
-            username: String,
-        }
         // Records the first start, even if Telegram cannot be reached yet.
         self.admit(&[], false).await?;
-        let me: Me = self.api.call("getMe", &json!({}), CALL_DEADLINE).await?;
-        self.username.get_or_init(|| me.username);
-        if let (Some(url), Some(secret)) = (&self.settings.webhook_url, &self.settings.webhook_secret) {
-            self.register_webhook(url, secret).await?;
-        }
+        let username = username(&self.api).await?;
+        self.username.get_or_init(|| username);
+        webhook::register(&self.api, &self.settings).await?;
         if self.mode == Mode::Full {
             self.offer_menu();
         }
         Ok(())
     }
 
-    async fn register_webhook(&self, url: &str, secret: &SecretString) -> Result<IgnoredAny, ApiError> {
-        let params = json!({ "url": url, "secret_token": secret.expose_secret(), "allowed_updates": ALLOWED_UPDATES });
-        self.api.call("setWebhook", &params, CALL_DEADLINE).await
-    }
-
     async fn poll(&self, progress: &mut Progress) -> Result<Duration, Setback> {
-        #[derive(Deserialize)]
-        struct Numbered {
-            update_id: i64,
-        }
         let (began, wait) = (Instant::now(), progress.poll_wait);
-        let mut params = json!({ "limit": BATCH_LIMIT, "timeout": wait.as_secs(), "allowed_updates": ALLOWED_UPDATES });
-        if let Some(offset) = progress.offset {
-            params["offset"] = json!(offset);
-        }
-        // Each update is parsed alone, so that an odd one cannot block the rest.
-        let updates: Vec<Box<RawValue>> = self.api.call("getUpdates", &params, wait + CALL_DEADLINE).await?;
+        let updates = fetch_updates(&self.api, progress.offset, wait).await?;
         let updates: Vec<&str> = updates.iter().map(|update| update.get()).collect();
         if !updates.is_empty() || progress.poll_wait != LONG_POLL {
             self.admit(&updates, updates.len() < BATCH_LIMIT).await?;
         }
         // Asking past an update deletes it, so the offset moves only after the commit.
-        let last = updates.iter().rev().find_map(|update| serde_json::from_str::<Numbered>(update).ok());
-        let has_advanced = last.is_some();
-        progress.offset = last.map(|last| last.update_id.saturating_add(1));
+        progress.offset = offset_after(&updates);
+        let has_advanced = progress.offset.is_some();
         progress.poll_wait = if updates.len() < BATCH_LIMIT { LONG_POLL } else { Duration::ZERO };
         Ok(if has_advanced || wait.is_zero() {
             Duration::ZERO
         } else {
             SHORTEST_EMPTY_POLL.saturating_sub(began.elapsed())
         })
-    }
-
-    async fn check_webhook(&self) -> Result<(), Setback> {
-        #[derive(Deserialize)]
-        struct Info {
-            url: String,
-            #[serde(default)]
-            pending_update_count: u64,
-            last_error_message: Option<String>,
-        }
-        let info: Info = self.api.call("getWebhookInfo", &json!({}), CALL_DEADLINE).await?;
-        let is_ours = self.settings.webhook_url.as_ref().map_or(!info.url.is_empty(), |url| *url == info.url);
-        if !is_ours {
-            let fix = "Set `telegram.webhook_url` to the public address of /webhook/telegram, and restart.";
-            return Err(Problem::new("webhook_missing", "Telegram has no webhook to this bridge.", fix).into());
-        }
-        match info.last_error_message {
-            _ if info.pending_update_count == 0 => Ok(self.admit(&[], true).await?),
-            Some(error) => {
-                let message = format!("Telegram cannot deliver to the webhook: {error}.");
-                Err(Problem::new("webhook_failing", message, "Check the reverse proxy in front of the bridge.").into())
-            }
-            None => Ok(()),
-        }
     }
 
     /// Returns once the owner's updates are on disk. All others are dropped without an answer.

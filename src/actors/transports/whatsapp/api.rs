@@ -60,6 +60,32 @@ impl Api {
         answer_to(request.send(), CALL_DEADLINE).await.map(drop)
     }
 
+    /// Has Meta post the number's messages to `url`, which it verifies before it answers.
+    pub async fn subscribe(&self, url: &str, settings: &WhatsAppSettings) -> Result<(), Failure> {
+        let request = self.request(Method::GET, &format!("{}?fields=health_status", self.number));
+        let status = answer_to(request.send(), CALL_DEADLINE).await?;
+        let id_of = |kind: &str| {
+            let mut entities = status["health_status"]["entities"].as_array().into_iter().flatten();
+            let id = entities.find(|entity| entity["entity_type"] == kind).and_then(|entity| entity["id"].as_str());
+            let unnamed = || Verdict::Refused.because("refused", format!("WhatsApp does not name the {kind}."), "");
+            id.map(percent_encoded).ok_or_else(unnamed)
+        };
+        let (app, account) = (id_of("APP")?, id_of("WABA")?);
+        let form = [
+            ("object", "whatsapp_business_account"),
+            ("fields", "messages"),
+            ("callback_url", url),
+            ("verify_token", settings.verify_token.expose_secret()),
+        ];
+        // Only the app's own token may set its webhook.
+        let as_app = format!("{app}|{}", settings.app_secret.expose_secret());
+        let request = self.request(Method::POST, &format!("{app}/subscriptions")).bearer_auth(as_app);
+        answer_to(request.send_form(&form), CALL_DEADLINE).await?;
+        answer_to(self.request(Method::POST, &format!("{account}/subscribed_apps")).send(), CALL_DEADLINE)
+            .await
+            .map(drop)
+    }
+
     pub async fn post_message(&self, message: &Value) -> Result<Value, Failure> {
         let request = self.request(Method::POST, &format!("{}/messages", self.number));
         answer_to(request.send_json(message), CALL_DEADLINE).await

@@ -19,8 +19,8 @@ pub struct Batch {
     /// Oldest first.
     pub messages: Vec<Heard>,
     pub receipts: Vec<Receipt>,
-    /// Why something was ignored, for an owner whose binding is wrong.
-    pub remarks: Vec<String>,
+    /// The senders of the messages that were ignored.
+    pub strangers: Vec<WhatsAppOwner>,
 }
 
 pub struct Heard {
@@ -92,8 +92,8 @@ pub fn parse(body: &[u8], settings: &WhatsAppSettings) -> Batch {
             if envelope.is_from(&settings.owner) {
                 batch.messages.extend(heard(envelope, &serde_json::from_str(json).unwrap_or_default(), settings));
             } else {
-                let [number, id] = [envelope.from, envelope.from_user_id].map(Option::unwrap_or_default);
-                batch.remarks.push(format!("Ignored a message from number {number:?}, user id {id:?}: not the owner."));
+                let [number, user_id] = [envelope.from, envelope.from_user_id].map(|id| id.filter(|id| !id.is_empty()));
+                batch.strangers.push(WhatsAppOwner { number, user_id });
             }
         }
     }
@@ -186,9 +186,9 @@ mod tests {
     fn no_mutant_of_a_capture_breaks_the_parser() {
         let settings = Settings::for_fake(&testkit::whatsapp::WhatsApp::default()).whatsapp.unwrap();
         hostile::fuzz(&hostile::json_captures("whatsapp"), |body| {
-            let Batch { messages, receipts, remarks } = parse(body.as_bytes(), &settings);
+            let Batch { messages, receipts, strangers } = parse(body.as_bytes(), &settings);
             let messages: Vec<Inbound> = messages.into_iter().map(|heard| heard.message).collect();
-            (messages.len() + receipts.len() > 0).then(|| format!("{messages:?} {receipts:?} {remarks:?}"))
+            (messages.len() + receipts.len() > 0).then(|| format!("{messages:?} {receipts:?} {strangers:?}"))
         });
     }
 

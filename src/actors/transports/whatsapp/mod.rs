@@ -1,6 +1,7 @@
 //! The WhatsApp transport actor, on Meta's Cloud API.
 
 mod api;
+mod guide;
 mod inbound;
 mod markup;
 mod outbound;
@@ -12,6 +13,7 @@ use std::rc::Rc;
 use actix::{Actor, AsyncContext, Context, Handler, Recipient, ResponseActFuture, fut};
 
 use self::api::Api;
+pub(super) use self::guide::GUIDE;
 use self::outbound::Unanswered;
 use super::{Acknowledgement, FetchFile, FindSent, Gesture, GestureKind, SendChunk, Surroundings, Webhook};
 use crate::actors::health::Health;

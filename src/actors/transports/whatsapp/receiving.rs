@@ -20,6 +20,7 @@ use crate::fault;
 use crate::model::delivery::{Receipt, Report};
 use crate::model::message::{Body, Inbound, QuoteSource, Quoted};
 use crate::model::problem::Problem;
+use crate::settings::transports::WhatsAppSettings;
 
 /// An expired token stops sends while messages still arrive, so it is looked for.
 const TOKEN_CHECK: Duration = Duration::from_secs(300);
@@ -29,6 +30,29 @@ fn is_signed(body: &[u8], header: &[u8], secret: &SecretString) -> bool {
     let Some(Ok(signature)) = header.strip_prefix(b"sha256=").map(hex::decode) else { return false };
     Hmac::<Sha256>::new_from_slice(secret.expose_secret().as_bytes())
         .is_ok_and(|mac| mac.chain_update(body).verify_slice(&signature).is_ok())
+}
+
+pub fn shake_hands(query: &str, settings: &WhatsAppSettings) -> Result<Acknowledgement, Problem> {
+    let value = |key| form_urlencoded::parse(query.as_bytes()).find(|(name, _)| name == key).map(|pair| pair.1);
+    match (value("hub.mode").as_deref(), value("hub.verify_token"), value("hub.challenge")) {
+        (Some("subscribe"), Some(token), Some(challenge)) if is_secret(token.as_bytes(), &settings.verify_token) => {
+            Ok(Acknowledgement::Text(challenge.into_owned()))
+        }
+        _ => Err(Problem::new(
+            "forbidden",
+            "The verify token is missing or wrong.",
+            "Give Meta the value of `whatsapp.verify_token`.",
+        )),
+    }
+}
+
+pub fn authenticate(webhook: &Webhook, settings: &WhatsAppSettings) -> Result<(), Problem> {
+    let signature = webhook.headers.get("x-hub-signature-256");
+    if signature.is_some_and(|header| is_signed(&webhook.body, header.as_bytes(), &settings.app_secret)) {
+        return Ok(());
+    }
+    let fix = "`whatsapp.app_secret` must be the app secret from Meta's dashboard.";
+    Err(Problem::new("unauthorized", "A webhook's signature was missing or wrong.", fix))
 }
 
 impl Line {
@@ -44,17 +68,15 @@ impl Line {
 
     pub async fn receive(&self, webhook: &Webhook) -> Result<Acknowledgement, Problem> {
         if webhook.method == Method::GET {
-            return self.shake_hands(&webhook.query);
+            return shake_hands(&webhook.query, &self.settings);
         }
-        let signature = webhook.headers.get("x-hub-signature-256");
-        if !signature.is_some_and(|header| is_signed(&webhook.body, header.as_bytes(), &self.settings.app_secret)) {
-            let fix = "`whatsapp.app_secret` must be the app secret from Meta's dashboard.";
-            let problem = Problem::new("unauthorized", "A webhook's signature was missing or wrong.", fix);
-            self.health.remark(&problem.to_string());
-            return Err(problem);
+        authenticate(webhook, &self.settings).inspect_err(|problem| self.health.remark(&problem.to_string()))?;
+        let Batch { messages, receipts, strangers } = inbound::parse(&webhook.body, &self.settings);
+        for stranger in strangers {
+            // For an owner whose binding is wrong.
+            let [number, id] = [stranger.number, stranger.user_id].map(Option::unwrap_or_default);
+            self.health.remark(&format!("Ignored a message from number {number:?}, user id {id:?}: not the owner."));
         }
-        let Batch { messages, receipts, remarks } = inbound::parse(&webhook.body, &self.settings);
-        remarks.iter().for_each(|remark| self.health.remark(remark));
         let has_changed_a_reply = !receipts.is_empty() && self.take_receipts(receipts).await?;
         if let Some(latest) = messages.last() {
             self.unanswered.replace(Some(Unanswered::new(&latest.id)));
@@ -65,22 +87,6 @@ impl Line {
             self.admit(Vec::new()).await?;
         }
         Ok(Acknowledgement::Empty)
-    }
-
-    fn shake_hands(&self, query: &str) -> Result<Acknowledgement, Problem> {
-        let value = |key| form_urlencoded::parse(query.as_bytes()).find(|(name, _)| name == key).map(|pair| pair.1);
-        match (value("hub.mode").as_deref(), value("hub.verify_token"), value("hub.challenge")) {
-            (Some("subscribe"), Some(token), Some(challenge))
-                if is_secret(token.as_bytes(), &self.settings.verify_token) =>
-            {
-                Ok(Acknowledgement::Text(challenge.into_owned()))
-            }
-            _ => Err(Problem::new(
-                "forbidden",
-                "The verify token is missing or wrong.",
-                "Give Meta the value of `whatsapp.verify_token`.",
-            )),
-        }
     }
 
     /// True if a reply has changed.
