@@ -7,7 +7,7 @@ use testkit::activity::{Overlay, Recorded, View, answer_line, captured, item_lin
 use testkit::page::Page;
 
 use crate::contenders::scratch;
-use crate::report::{median, table};
+use crate::report::{median, milliseconds, table};
 use crate::{PAUSE, WARM_UP_ROUNDS, rounds};
 
 const PROJECT: &str = "/home/owner/project";
@@ -38,7 +38,7 @@ fn append_to_event() {
         let began = Instant::now();
         session.append(answer_line("A line"));
         viewer.expect("A line");
-        began.elapsed().as_secs_f64() * 1000.0
+        milliseconds(began.elapsed())
     });
     println!("| Append to event, p95 | {:.0} ms | 100 ms |", p95(times.collect()));
 
@@ -133,7 +133,7 @@ fn viewers_beside_a_chat() {
             let exchange = crate::Exchange::new(round, 20, 20);
             crate::contenders::script(bridge, &exchange);
             let time = crate::contenders::time_to_answer(chat, &exchange, |update| chat.deliver([update]));
-            times.extend((round >= WARM_UP_ROUNDS).then_some(time.as_secs_f64() * 1000.0));
+            times.extend((round >= WARM_UP_ROUNDS).then_some(milliseconds(time)));
         }
     }
     let medians = sides.map(|(_, _, times)| median(times));

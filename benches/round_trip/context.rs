@@ -1,26 +1,16 @@
 //! What local context adds to a turn: routing into a forest, and helpers side by side.
 
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde_json::json;
-use testkit::bridge::Bridge;
 use testkit::forest;
 
-use crate::report::{median, table};
+use crate::contenders::scratch;
+use crate::report::{median, table, timed};
 use crate::{PAUSE, WARM_UP_ROUNDS, rounds};
 
 const HELPER_TIMES_MS: [u64; 5] = [200, 190, 180, 170, 160];
-
-fn bridge() -> Bridge {
-    Bridge::new(env!("CARGO_BIN_EXE_codex-bridge"))
-}
-
-fn milliseconds<T>(work: impl FnOnce() -> T) -> f64 {
-    let start = Instant::now();
-    work();
-    start.elapsed().as_secs_f64() * 1000.0
-}
 
 /// Adds leaves of four of the forest's own notes each, so that every word grows common with it.
 fn grow(root: &Path, size: usize) {
@@ -38,12 +28,12 @@ pub fn routing() {
     let queries = forest::labelled(forest::TUNING);
     let long_message: String = queries.iter().flat_map(|(_, query)| [query, " "]).collect();
     for size in [500, 10_000] {
-        let bridge = bridge();
+        let bridge = scratch();
         let root = bridge.root().join("forest");
         grow(&root, size);
         std::thread::sleep(PAUSE);
         let arguments = ["memory", "route", "--limit", "5", "--root", root.to_str().unwrap(), "--query"];
-        let route = |query: &str| milliseconds(|| bridge.cli_ok(&[&arguments[..], &[query]].concat()));
+        let route = |query: &str| timed(|| bridge.cli_ok(&[&arguments[..], &[query]].concat()));
         let first = route("first");
         let unchanged = queries.iter().cycle().take(rounds(queries.len())).map(|(_, query)| route(query));
         let edited = (0..rounds(15)).map(|round| {
@@ -67,7 +57,7 @@ pub fn side_by_side() {
         json!({ "id": format!("sleep{time}"), "command": "/bin/sh", "args": ["-c", script], "required": true })
     });
     let bridges = [0, 1, helpers.len()].map(|count| {
-        let mut bridge = bridge();
+        let mut bridge = scratch();
         bridge.set_helpers(&helpers[..count]).start();
         bridge
     });
@@ -75,7 +65,7 @@ pub fn side_by_side() {
     for round in 0..WARM_UP_ROUNDS + rounds(20) {
         for (bridge, times) in bridges.iter().zip(&mut times) {
             std::thread::sleep(PAUSE);
-            let time = milliseconds(|| bridge.ask("Hello"));
+            let time = timed(|| bridge.ask("Hello"));
             times.extend((round >= WARM_UP_ROUNDS).then_some(time));
         }
     }

@@ -11,7 +11,7 @@ use testkit::app::App;
 use testkit::bluebubbles::BlueBubbles;
 
 use crate::contenders::{scratch, script};
-use crate::report::{median, table};
+use crate::report::{median, milliseconds, table};
 use crate::{Exchange, PAUSE, rounds};
 
 const WARM_UP_ROUNDS: usize = 2;
@@ -53,7 +53,7 @@ fn measure(dialect: &str, prepare: fn(&Path)) -> [f64; 2] {
         let submitted = app.submit(round);
         let sent = chat.expect_after(earlier, &exchange.end).at;
         let to_send = (Timestamp::now() - sent.elapsed()).duration_since(result_logged_at(&rollout, logged_so_far));
-        times[0].push((submitted - began).as_secs_f64() * 1000.0);
+        times[0].push(milliseconds(submitted - began));
         times[1].push(to_send.as_secs_f64() * 1000.0);
     }
     times.map(|mut times| median(times.split_off(WARM_UP_ROUNDS)))

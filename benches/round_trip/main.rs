@@ -1,6 +1,7 @@
 //! The bridge beside bare Codex and Hermes, in one run. `docs/performance.md` gives the method.
 
 mod activity;
+mod chart;
 mod contenders;
 mod context;
 mod control;
@@ -19,7 +20,7 @@ use std::time::Duration;
 
 use contenders::{Bare, Contender, Interface, Ours};
 use hermes::Hermes;
-use report::{median, table};
+use report::{median, milliseconds, table};
 use testkit::codex;
 use testkit::sendblue::Sendblue;
 use testkit::teams::Teams;
@@ -58,8 +59,8 @@ impl Exchange {
 
 /// `cargo bench -- NAME…` runs only the named sections.
 const SECTIONS: &[(&str, fn())] = &[
-    ("short", || round_trips("Short message and answer", 40, |round| Exchange::new(round, 20, 20))),
-    ("long", || round_trips("3,000 characters in, 20,000 out", 12, |round| Exchange::new(round, 3000, 20_000))),
+    ("short", || chart::save(&round_trips("Short message and answer", 40, |round| Exchange::new(round, 20, 20)))),
+    ("long", || drop(round_trips("3,000 characters in, 20,000 out", 12, |round| Exchange::new(round, 3000, 20_000)))),
     ("start", starts),
     ("control", control::section),
     ("activity", activity::run),
@@ -124,7 +125,7 @@ fn everyone() -> Vec<Box<dyn Contender>> {
 }
 
 /// The contenders take turns, so that the machine's load and the thread's length are the same for all.
-fn round_trips(title: &str, usual_rounds: usize, exchange: fn(usize) -> Exchange) {
+fn round_trips(title: &str, usual_rounds: usize, exchange: fn(usize) -> Exchange) -> Vec<(&'static str, f64)> {
     let mut contenders = everyone();
     for contender in &mut contenders {
         contender.start();
@@ -134,17 +135,16 @@ fn round_trips(title: &str, usual_rounds: usize, exchange: fn(usize) -> Exchange
         for (contender, times) in contenders.iter_mut().zip(&mut times) {
             std::thread::sleep(PAUSE);
             let time = contender.round_trip(&exchange(round));
-            times.extend((round >= WARM_UP_ROUNDS).then_some(time.as_secs_f64() * 1000.0));
+            times.extend((round >= WARM_UP_ROUNDS).then_some(milliseconds(time)));
         }
     }
-    table(
-        &format!("{title}: warm round trip"),
-        "ms",
-        contenders.iter().map(|contender| contender.name()).zip(times.into_iter().map(median)),
-    );
+    let names = contenders.iter().map(|contender| contender.name());
+    let medians: Vec<_> = names.zip(times.into_iter().map(median)).collect();
+    table(&format!("{title}: warm round trip"), "ms", medians.clone());
     std::thread::sleep(Duration::from_secs(2));
     let memory = contenders.iter().map(|contender| (contender.name(), testkit::process::resident_mib(contender.pid())));
     table(&format!("{title}: own idle RSS afterwards"), "MiB", memory);
+    medians
 }
 
 fn starts() {
@@ -158,7 +158,7 @@ fn starts() {
             std::thread::sleep(PAUSE);
             let time = contender.start();
             contender.stop();
-            times.extend((round > 0).then_some(time.as_secs_f64() * 1000.0));
+            times.extend((round > 0).then_some(milliseconds(time)));
         }
     }
     let rows = contenders.iter().map(|contender| contender.name()).zip(times.into_iter().map(median));

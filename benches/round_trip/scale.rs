@@ -12,7 +12,7 @@ use testkit::usage::{cpu_time, open_files};
 use testkit::{history, providers};
 
 use crate::contenders::{scratch, script, time_to_answer, time_to_poll};
-use crate::report::{median, table};
+use crate::report::{median, milliseconds, table};
 use crate::{Exchange, PAUSE, WARM_UP_ROUNDS, rounds};
 
 const STORED_EVENTS: usize = 250_000;
@@ -21,10 +21,6 @@ const BATCH: usize = 100;
 /// These mostly share a turn.
 const BURST: usize = 7;
 const SLOW_BODIES: usize = 100;
-
-fn milliseconds(time: Duration) -> f64 {
-    time.as_secs_f64() * 1000.0
-}
 
 fn behind(chat: &dyn Provider) -> Bridge {
     let mut bridge = scratch();
