@@ -4,12 +4,11 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use actix::Recipient;
+use actix::{Message, Recipient};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 
-use super::supervision::Ping;
 use crate::model::problem::Problem;
 use crate::settings::Secrets;
 
@@ -200,6 +199,13 @@ impl Drop for Busy {
             record.busy_since = None;
         }
     }
+}
+
+/// Shows that a mailbox is being served.
+pub struct Ping;
+
+impl Message for Ping {
+    type Result = ();
 }
 
 /// An actor as health checks see it.

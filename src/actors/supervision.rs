@@ -6,22 +6,15 @@ use std::any::Any;
 use std::panic::AssertUnwindSafe;
 use std::time::Duration;
 
-use actix::{Addr, AsyncContext, Context, Handler, MailboxError, Message, Supervised};
+use actix::{Addr, AsyncContext, Context, Handler, MailboxError, Supervised};
 use futures_util::FutureExt;
 
-use super::health::{Health, Monitored};
+use super::health::{Health, Monitored, Ping};
 use crate::model::backoff;
 use crate::model::problem::Problem;
 
 const FIRST_RESTART: Duration = Duration::from_millis(20);
 const SLOWEST_RESTART: Duration = Duration::from_secs(1);
-
-/// Shows that a mailbox is being served.
-pub struct Ping;
-
-impl Message for Ping {
-    type Result = ();
-}
 
 /// Makes an actor restartable and pingable. A restart cancels the actor's futures and calls
 /// `started` again, which must rebuild any state from the store.
@@ -29,10 +22,10 @@ macro_rules! supervised {
     ($actor:ty) => {
         impl actix::Supervised for $actor {}
 
-        impl actix::Handler<$crate::actors::supervision::Ping> for $actor {
+        impl actix::Handler<$crate::actors::health::Ping> for $actor {
             type Result = ();
 
-            fn handle(&mut self, _: $crate::actors::supervision::Ping, _: &mut Self::Context) {}
+            fn handle(&mut self, _: $crate::actors::health::Ping, _: &mut Self::Context) {}
         }
     };
 }

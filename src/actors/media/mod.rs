@@ -2,37 +2,19 @@
 
 mod work;
 
-use std::path::PathBuf;
 use std::rc::Rc;
 
 use actix::{Actor, AsyncContext, Context, Handler, Message, ResponseActFuture, fut};
 pub use work::MediaParts;
 
 use super::supervision::supervised;
-use super::{Wake, answers_with, respond};
+use super::transports::media_link::{Download, LoadManaged, Transcribe};
+use super::{Wake, respond};
 use crate::model::media::{LoadedFile, SavedFile};
 use crate::model::message::Conversation;
 use crate::model::problem::Problem;
 
 pub struct Media(pub Rc<MediaParts>);
-
-/// Fetch an attachment into the managed folder.
-pub struct Download {
-    pub transport: &'static str,
-    pub file_id: String,
-}
-
-/// Read a file in the managed folder.
-pub struct LoadManaged(pub PathBuf);
-
-/// Transcribe a file in the managed folder.
-pub struct Transcribe(pub PathBuf);
-
-answers_with! {
-    Download => SavedFile,
-    LoadManaged => LoadedFile,
-    Transcribe => String,
-}
 
 /// An answer has reached the chat. A card for its first link is a courtesy, and is never retried.
 pub struct AnswerSent {

@@ -50,8 +50,8 @@ use rusqlite::{Connection, Params, Row, Transaction};
 pub use submissions::{Claim, Next};
 use tokio::sync::watch;
 
-use super::health::Health;
-use super::supervision::{Ping, describe_panic};
+use super::health::{Health, Ping};
+use super::supervision::describe_panic;
 use crate::model::problem::Problem;
 use crate::model::reply::Mode;
 use crate::settings::Secrets;

@@ -5,6 +5,7 @@ pub mod bluebubbles;
 mod failure;
 pub mod guide;
 pub mod local;
+pub mod media_link;
 mod receiving;
 mod sendblue;
 mod slack;
@@ -28,11 +29,11 @@ use subtle::ConstantTimeEq;
 use self::bluebubbles::BlueBubbles;
 use self::failure::Failure;
 use self::local::Local;
-use super::health::{Health, Monitored};
+use self::media_link::MediaLink;
+use super::health::{Health, Monitored, Ping};
 use super::inbox::Admit;
-use super::media::{Download, LoadManaged, Media, Transcribe};
 use super::store::Store;
-use super::supervision::{Ping, supervise};
+use super::supervision::supervise;
 use super::{Drain, answers_with};
 use crate::media::Folders;
 use crate::model::button::Button;
@@ -151,24 +152,6 @@ impl TransportLink {
     /// The name of its section in the settings.
     pub fn name(&self) -> &'static str {
         self.monitored.health.name
-    }
-}
-
-/// The media actor, for a transport that has operator routes of its own.
-#[derive(Clone)]
-pub struct MediaLink {
-    download: Recipient<Download>,
-    load: Recipient<LoadManaged>,
-    transcribe: Recipient<Transcribe>,
-}
-
-impl From<&Addr<Media>> for MediaLink {
-    fn from(media: &Addr<Media>) -> Self {
-        Self {
-            download: media.clone().recipient(),
-            load: media.clone().recipient(),
-            transcribe: media.clone().recipient(),
-        }
     }
 }
 
