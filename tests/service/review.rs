@@ -19,10 +19,12 @@ fn by_default_nothing_at_all_is_sent_and_replies_survive_a_crash() {
     chat.deliver([chat.message("/resend"), capture("07-voice")]);
     bridge.await_list("/pending", 5);
     bridge.kill();
+    assert_eq!(writes(&chat), [""; 0]);
     bridge.set("bridge.mode", "full").start();
     assert_eq!(bridge.ask("direct"), "echo: direct");
     bridge.await_health("review", "queue_depth", 5);
-    assert_eq!(writes(&chat), [""; 0]);
+    chat.call("setMyCommands", 1);
+    assert_eq!(writes(&chat), ["setMyCommands"]);
 }
 
 #[test]
