@@ -5,6 +5,7 @@ mod approvals;
 mod ask;
 mod audit;
 mod authority;
+mod backup;
 mod client;
 mod completions;
 mod doctor;
@@ -65,6 +66,10 @@ enum Command {
     Approvals(approvals::Args),
     /// Show the latest messages, commands, approvals, decisions and deliveries
     Audit(audit::Args),
+    /// Save the whole home in one file, even while the service runs
+    Backup(backup::BackupArgs),
+    /// Bring the home back from a backup
+    Restore(backup::RestoreArgs),
     /// Write or check the seven authority files
     Authority(authority::Args),
     /// Try a context helper
@@ -112,6 +117,8 @@ impl Command {
             Self::Inbox(args) => args.run(&home, output).await,
             Self::Approvals(args) => args.run(&home, output).await,
             Self::Audit(args) => args.run(&home, output).await,
+            Self::Backup(args) => args.run(&home, output).await,
+            Self::Restore(args) => args.run(&home, output).await,
             Self::Authority(args) => args.run(&home, output),
             Self::Helpers(args) => args.run(&home, output).await,
             Self::Memory(args) => args.run(&home, output),

@@ -148,6 +148,15 @@ impl Progress {
         }
     }
 
+    /// It may have been sent without a record, as after a restore.
+    pub fn doubted(self) -> Self {
+        match self.step {
+            Step::Sent => self,
+            Step::Failed | Step::Unknown => Self::at(Step::Unknown),
+            Step::Send | Step::Announce | Step::Repeat => Self::at(Step::Announce),
+        }
+    }
+
     /// The owner or the operator asked for another try.
     pub fn reopened(self) -> Self {
         match self.step {

@@ -174,6 +174,8 @@ pub enum Age {
     History,
     /// Dated before the first start, yet it came after the backlog: one of the clocks is wrong.
     Misdated,
+    /// From before a backup was restored, so it may have run without a record.
+    BeforeRestore,
 }
 
 /// What the store knows of a transport's account.

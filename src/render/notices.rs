@@ -91,6 +91,11 @@ pub fn needs_attention(messages: &[Content], problem: &Problem) -> String {
     format!("Not answered: {}\n\n{} Send /retry to run {them}.", name_messages(messages), explain(problem))
 }
 
+pub fn restored() -> Problem {
+    let message = "The bridge was restored from a backup, so this may have run already.";
+    Problem::new("restored", message, "Look for its answer first.")
+}
+
 pub fn retrying(messages: &[Content], is_paused: bool) -> String {
     format!("Running {} {}.", name_messages(messages), if is_paused { "after /resume" } else { "now" })
 }

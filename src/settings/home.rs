@@ -125,6 +125,13 @@ impl Home {
     }
 
     pub fn claim(&self) -> Result<Instance, Problem> {
+        let lock = self.lock()?;
+        self.prepare_state()?;
+        Ok(Instance { lock, operator_token: self.operator_token()?, view_token: self.view_token()? })
+    }
+
+    /// Keeps any service out while the file is open, however damaged the rest of the home is.
+    pub fn lock(&self) -> Result<File, Problem> {
         private::ensure_folder(&self.state()).map_err(|flaw| flaw.problem(&self.state()))?;
         let path = self.lock_file();
         let lock = private::open_or_create(&path).map_err(|flaw| flaw.problem(&path))?;
@@ -132,12 +139,7 @@ impl Home {
             match lock.try_lock() {
                 Ok(()) => {
                     lock.set_len(0).map_err(|error| Flaw::from(error).problem(&path))?;
-                    self.prepare_state()?;
-                    return Ok(Instance {
-                        lock,
-                        operator_token: self.operator_token()?,
-                        view_token: self.view_token()?,
-                    });
+                    return Ok(lock);
                 }
                 Err(TryLockError::WouldBlock) => std::thread::sleep(LOCK_RETRY),
                 Err(TryLockError::Error(error)) => return Err(Flaw::from(error).problem(&path)),

@@ -40,7 +40,10 @@ impl Controls {
         let account = db.account(&batch.account)?;
         let mut withheld = Withheld::default();
         for message in &batch.messages {
-            let age = message.sent_at.map_or(Age::Fresh, |sent_at| account.age(sent_at, db.now, self.max_age));
+            let age = match message.sent_at.map(|sent_at| (sent_at, account.age(sent_at, db.now, self.max_age))) {
+                Some((sent_at, age)) if age != Age::History && db.predates_restore(sent_at)? => Age::BeforeRestore,
+                dated => dated.map_or(Age::Fresh, |(_, age)| age),
+            };
             self.admit(db, message, age, &mut withheld)?;
         }
         withheld.flush(db)?;
@@ -113,6 +116,7 @@ impl Controls {
                 problem.fix += " If you have only just sent it, check the clock of the bridge's computer.";
                 return Some(problem);
             }
+            Age::BeforeRestore => return Some(notices::restored()),
             Age::Misdated => (
                 "misdated",
                 "It is dated before the bridge's first start.".to_owned(),

@@ -201,7 +201,9 @@ impl Db<'_> {
             && let Some(reply) = self.reply(id)?
         {
             let texts = render::reply_chunks(&reply, limits).into_iter().map(ChunkBody::Text);
-            self.insert_chunks(id, 0, Progress::default(), texts.chain(reply.file.map(ChunkBody::File)))?;
+            let is_in_doubt = self.count("SELECT may_have_arrived FROM replies WHERE id = ?", [id])? > 0;
+            let progress = if is_in_doubt { Progress::default().doubted() } else { Progress::default() };
+            self.insert_chunks(id, 0, progress, texts.chain(reply.file.map(ChunkBody::File)))?;
         }
         Ok(())
     }

@@ -12,7 +12,7 @@ use crate::render::notices;
 
 const PAUSED: &str = "paused";
 const GENERATION: &str = "generation";
-const RESTART: &str = "restart";
+pub(super) const RESTART: &str = "restart";
 
 /// A restart of the bridge that the owner asked for, and has yet to hear the end of.
 #[derive(Serialize, Deserialize)]
@@ -62,6 +62,7 @@ impl Db<'_> {
 
     /// Brings the rows in line with a process that has just started.
     pub fn begin_run(&self, uses_app: bool) -> Result<()> {
+        self.doubt_unfinished()?;
         self.hold_unconfirmed()?;
         self.expire_approvals(None)?;
         self.adopt_backend(uses_app)?;

@@ -102,6 +102,9 @@ impl Db<'_> {
         let reason = excerpt(&wording::without_new_links(&reason, &event.text));
         let draft = text.map(|text| Draft::new(ReplyKind::Notification, text));
         let reply = draft.map(|draft| self.add_reply(to, draft)).transpose()?.flatten();
+        if self.predates_restore(event.received_at)? {
+            reply.into_iter().try_for_each(|reply| self.doubt_reply(reply))?;
+        }
         let sql = "UPDATE notifications SET state = ?, reply = ?, reason = ?, body = NULL WHERE id = ?";
         self.execute(sql, params![Name(state), reply, reason, event.id])?;
         let detail = format!("{} from {}: {reason}", event.id, event.source);

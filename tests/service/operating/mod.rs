@@ -1,4 +1,5 @@
 //! Running for good: the background service, the terminal, backups and the API's description.
 
 mod background;
+mod backup;
 mod terminal;

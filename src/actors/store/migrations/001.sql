@@ -119,6 +119,7 @@ CREATE TABLE replies (
     origin     TEXT UNIQUE, -- keeps a reply that is derived twice from being stored twice
     reviewed   INTEGER NOT NULL DEFAULT 0, -- it has been in the review queue
     confirmed  INTEGER NOT NULL DEFAULT 0, -- the operator released it
+    may_have_arrived INTEGER NOT NULL DEFAULT 0, -- it was unsent in a backup that has been restored
     error      TEXT,
     file       TEXT, -- JSON
     buttons    TEXT, -- JSON, until they are retired
