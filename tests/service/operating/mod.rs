@@ -2,4 +2,5 @@
 
 mod background;
 mod backup;
+mod publishing;
 mod terminal;
