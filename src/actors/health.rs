@@ -8,6 +8,7 @@ use actix::{Message, Recipient};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
+use utoipa::ToSchema;
 
 use crate::model::problem::Problem;
 use crate::settings::Secrets;
@@ -21,7 +22,7 @@ const MAX_LOGGED_REMARKS: u32 = 20;
 const REMARK_WINDOW: Duration = Duration::from_secs(60);
 const TIMED_TASKS: usize = 15;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display, strum::VariantArray, ToSchema)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum State {
@@ -33,15 +34,19 @@ pub enum State {
     Stuck,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Snapshot {
     pub name: String,
     pub healthy: bool,
     pub state: State,
+    #[schema(value_type = Option<String>, format = DateTime)]
     pub busy_since: Option<Timestamp>,
     pub queue_depth: usize,
     /// The median time of its latest tasks. A session's task is a whole turn.
     pub latency_ms: Option<f64>,
+    /// Since the service started, as is the time that they took.
+    pub tasks_done: u64,
+    pub task_seconds: f64,
     pub restarts: u32,
     /// The code of the present problem.
     pub code: Option<String>,
@@ -57,6 +62,8 @@ struct Record {
     busy_since: Option<Timestamp>,
     backlog: Option<usize>,
     latencies: VecDeque<Duration>,
+    tasks_done: u64,
+    task_time: Duration,
     restarts: u32,
     recent_panics: VecDeque<Instant>,
     /// By concern, so that a good send does not hide a failing poll.
@@ -181,6 +188,8 @@ impl Health {
             busy_since: record.busy_since,
             queue_depth: record.backlog.unwrap_or(record.tasks),
             latency_ms: latencies.get(latencies.len() / 2).map(|median| median.as_micros() as f64 / 1000.0),
+            tasks_done: record.tasks_done,
+            task_seconds: record.task_time.as_secs_f64(),
             restarts: record.restarts,
             code: problem.map(|problem| problem.code.clone()),
             last_error: problem.map(|problem| problem.message.clone()).or_else(|| record.last_error.clone()),
@@ -193,7 +202,10 @@ impl Drop for Busy {
     fn drop(&mut self) {
         let mut record = self.0.record();
         record.latencies.truncate(TIMED_TASKS - 1);
-        record.latencies.push_front(self.1.elapsed());
+        let took = self.1.elapsed();
+        record.latencies.push_front(took);
+        record.tasks_done += 1;
+        record.task_time += took;
         record.tasks -= 1;
         if record.tasks == 0 {
             record.busy_since = None;

@@ -2,7 +2,7 @@ use std::process::ExitCode;
 
 use super::Outcome;
 use super::client::Client;
-use super::output::{print_json, words_or_input};
+use super::output::{print, print_json, words_or_input};
 use crate::model::problem::Problem;
 use crate::settings::Home;
 
@@ -28,7 +28,10 @@ impl Args {
         };
         let body = self.body.map(parse).transpose()?;
         let (answer, succeeded) = Client::connect(home)?.exchange(&self.path, body.as_ref()).await?;
-        print_json(&answer);
+        match answer.as_str() {
+            Some(text) => print(text.trim_end()),
+            None => print_json(&answer),
+        }
         Ok(if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use actix_web::HttpMessage;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 
@@ -30,7 +31,7 @@ impl Client {
         Ok(Self { http, port, token: home.operator_token()? })
     }
 
-    /// The answer's body, and whether its status was a success.
+    /// The answer's body, as a string if it is text, and whether its status was a success.
     pub async fn exchange(&self, path: &str, body: Option<&Value>) -> Result<(Value, bool), Problem> {
         let failed = |error: &dyn std::error::Error| {
             Problem::new("no_answer", format!("The service did not answer: {error}."), "Check `codex-bridge status`.")
@@ -41,7 +42,12 @@ impl Client {
             None => self.http.get(url).bearer_auth(self.token.expose_secret()).send(),
         };
         let mut response = request.await.map_err(|error| failed(&error))?;
-        let value = response.json().limit(MAX_RESPONSE_BYTES).await.map_err(|error| failed(&error))?;
+        let body = response.body().limit(MAX_RESPONSE_BYTES).await.map_err(|error| failed(&error))?;
+        let value = if response.content_type().starts_with("text/") {
+            String::from_utf8_lossy(&body).into()
+        } else {
+            serde_json::from_slice(&body).map_err(|error| failed(&error))?
+        };
         Ok((value, response.status().is_success()))
     }
 

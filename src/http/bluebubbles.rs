@@ -2,14 +2,19 @@
 
 use actix::Addr;
 use actix_web::HttpResponse;
-use actix_web::web::{self, Data, Payload};
-use serde::Deserialize;
+use actix_web::web::{Data, Path, Payload};
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
+use utoipa::{PartialSchema, ToSchema};
 
 use super::operator::{json_body, ok};
+use super::routes::routes;
 use crate::actors::Addresses;
-use crate::actors::transports::bluebubbles::{Action, BlueBubbles, ListSeen, Operate};
+use crate::actors::store::SeenMessage;
+use crate::actors::transports::bluebubbles::{Action, BlueBubbles, ListSeen, Operate, Outcome};
 use crate::model::problem::Problem;
+
+routes!(Routes: list_seen, operate);
 
 /// Each action, with the fields that follow the chat in an example of its body.
 const ACTIONS: [(&str, &str); 10] = [
@@ -25,12 +30,9 @@ const ACTIONS: [(&str, &str); 10] = [
     ("transcribe", r#","attachment_guid":"…""#),
 ];
 
-pub fn routes(routes: &mut web::ServiceConfig) {
-    routes.service(web::resource("/bluebubbles/messages").get(list_seen));
-    for (name, fields) in ACTIONS {
-        let resource = web::resource(format!("/bluebubbles/{name}"));
-        routes.service(resource.post(move |service, payload| operate(service, name, fields, payload)));
-    }
+#[derive(Serialize, ToSchema)]
+struct Seen {
+    messages: Vec<SeenMessage>,
 }
 
 fn transport(service: &Addresses) -> Result<&Addr<BlueBubbles>, Problem> {
@@ -38,22 +40,23 @@ fn transport(service: &Addresses) -> Result<&Addr<BlueBubbles>, Problem> {
     service.bluebubbles.as_ref().ok_or_else(off)
 }
 
+/// The latest messages on which the operator may act
+#[utoipa::path(get, path = "/bluebubbles/messages", responses((status = OK, description = "Newest first", body = Seen)))]
 async fn list_seen(service: Data<Addresses>) -> Result<HttpResponse, Problem> {
-    Ok(ok(json!({ "messages": transport(&service)?.send(ListSeen).await?? })))
+    Ok(ok(Seen { messages: transport(&service)?.send(ListSeen).await?? }))
 }
 
-async fn operate(
-    service: Data<Addresses>,
-    name: &str,
-    fields: &str,
-    payload: Payload,
-) -> Result<HttpResponse, Problem> {
+/// Act in the bound iMessage chat; whatever would show there needs full mode
+#[utoipa::path(post, path = "/bluebubbles/{action}", responses((status = OK, description = "Done", body = Outcome)))]
+async fn operate(service: Data<Addresses>, name: Path<String>, payload: Payload) -> Result<HttpResponse, Problem> {
     #[derive(Deserialize)]
     struct Request {
         chat_guid: String,
         #[serde(flatten)]
         rest: Map<String, Value>,
     }
+    let unknown = || Problem::new("not_found", "There is no such action.", "docs/bluebubbles.md lists them.");
+    let (name, fields) = ACTIONS.into_iter().find(|(known, _)| *known == *name).ok_or_else(unknown)?;
     let transport = transport(&service)?;
     let example = format!(r#"{{"chat_guid":"any;-;+12025550123"{fields}}}"#);
     let Request { chat_guid, rest } = json_body(payload, &example).await?;
@@ -62,4 +65,21 @@ async fn operate(
         Problem::new("invalid_request", message, format!("Send JSON such as {example}."))
     })?;
     Ok(ok(transport.send(Operate { chat_guid, action }).await??))
+}
+
+/// If `path` is that of [`operate`], a path and an operation for each action, with its own fields.
+pub fn spell_out(path: &str, operation: &Value) -> Option<Vec<(String, Value)>> {
+    let (prefix, actions) = (path.strip_suffix("{action}")?, json!(Action::schema()));
+    let variants =
+        actions["oneOf"].as_array()?.iter().filter_map(|variant| variant["properties"].as_object()).flatten();
+    let describe = |(name, fields): (&String, &Value)| {
+        let (mut operation, mut schema) = (operation.clone(), fields.clone());
+        schema["properties"]["chat_guid"] = json!({ "type": "string" });
+        schema["additionalProperties"] = json!(false);
+        schema["required"] =
+            fields["required"].as_array().into_iter().flatten().cloned().chain([json!("chat_guid")]).collect();
+        operation["requestBody"] = json!({ "required": true, "content": { "application/json": { "schema": schema } } });
+        (format!("{prefix}{name}"), operation)
+    };
+    Some(variants.map(describe).collect())
 }

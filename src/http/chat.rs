@@ -3,29 +3,26 @@
 use std::path::PathBuf;
 
 use actix_web::HttpResponse;
-use actix_web::web::{self, Data, Path, Payload, Query};
+use actix_web::web::{Data, Path, Payload, Query};
 use serde::Deserialize;
 use serde_json::{Value, json};
+use utoipa::IntoParams;
 
 use super::guard::read_body;
 use super::operator::{json_body, ok, reply_id};
+use super::routes::routes;
 use crate::actors::Addresses;
 use crate::actors::review::Find;
 use crate::actors::store::ChatLine;
 use crate::actors::transports::local::{ListLines, OpenFile, Say, Upload};
-use crate::model::media::{FileSource, MAX_FILE_BYTES, OutgoingFile, is_picture};
+use crate::model::media::{FileSource, MAX_FILE_BYTES, OutgoingFile, SavedFile, is_picture};
 use crate::model::problem::Problem;
 use crate::render::web::markup;
 
 type Service = Data<Addresses>;
 type Outcome = Result<HttpResponse, Problem>;
 
-pub fn routes(routes: &mut web::ServiceConfig) {
-    routes
-        .service(web::resource("/chat").get(list).post(say))
-        .service(web::resource("/chat/files").get(uploaded_file).post(upload))
-        .service(web::resource("/replies/{id}/file").get(reply_file));
-}
+routes!(Routes: list, say, uploaded_file, upload, reply_file);
 
 fn as_json(line: &ChatLine) -> Value {
     match line {
@@ -46,29 +43,57 @@ fn as_json(line: &ChatLine) -> Value {
     }
 }
 
+/// The local chat's latest lines
+#[utoipa::path(get, path = "/chat", responses((status = OK, description = "`chat`, oldest first", body = Object)))]
 async fn list(service: Service) -> Outcome {
     let lines = service.local.send(ListLines).await??;
     Ok(ok(crate::blocking(move || json!({ "chat": lines.iter().map(as_json).collect::<Vec<_>>() })).await))
 }
 
+/// Write in the local chat
+#[utoipa::path(
+    post, path = "/chat",
+    request_body = Say,
+    responses((status = OK, description = "The message's `key`", body = Object)),
+)]
 async fn say(service: Service, payload: Payload) -> Outcome {
     let message: Say = json_body(payload, r#"{"text":"Hello"}"#).await?;
     Ok(ok(json!({ "key": service.local.send(message).await?? })))
 }
 
+/// Keep a file for a message in the local chat
+#[utoipa::path(
+    post, path = "/chat/files",
+    request_body(content_type = "application/octet-stream"),
+    responses((status = OK, description = "Where it is", body = SavedFile)),
+)]
 async fn upload(service: Service, payload: Payload) -> Outcome {
     Ok(ok(service.local.send(Upload(read_body(payload, MAX_FILE_BYTES as usize).await?)).await??))
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
 struct Managed {
+    #[param(value_type = String)]
     path: PathBuf,
 }
 
+/// A file in the managed folder
+#[utoipa::path(
+    get, path = "/chat/files",
+    params(Managed),
+    responses((status = OK, description = "The file", content_type = "*/*")),
+)]
 async fn uploaded_file(service: Service, Query(Managed { path }): Query<Managed>) -> Outcome {
     download(&service, OutgoingFile { source: FileSource::Managed, path }).await
 }
 
+/// The file that a reply carries
+#[utoipa::path(
+    get, path = "/replies/{id}/file",
+    params(("id" = String, Path, description = "The reply's number")),
+    responses((status = OK, description = "The file", content_type = "*/*")),
+)]
 async fn reply_file(service: Service, id: Path<String>) -> Outcome {
     let file = service.review.send(Find(reply_id(&id)?)).await??.file;
     download(&service, file.ok_or_else(|| Problem::new("not_found", "That reply has no file.", "Check its number."))?)

@@ -3,15 +3,27 @@
 use actix_web::body::MessageBody;
 use actix_web::dev::ServiceResponse;
 use actix_web::http::StatusCode;
-use actix_web::http::header::CONTENT_TYPE;
+use actix_web::http::header::{ALLOW, CONTENT_TYPE};
 use actix_web::middleware::{ErrorHandlerResponse, ErrorHandlers};
 use actix_web::{HttpResponse, ResponseError};
+use serde::Serialize;
 use serde_json::{Value, json};
+use utoipa::ToSchema;
 
 use crate::model::problem::Problem;
 
+#[derive(Serialize, ToSchema)]
+pub struct Failure<'a> {
+    /// Always false.
+    ok: bool,
+    /// For programs.
+    code: &'a str,
+    message: &'a str,
+    fix: &'a str,
+}
+
 pub fn body(Problem { code, message, fix }: &Problem) -> Value {
-    json!({ "ok": false, "code": code, "message": message, "fix": fix })
+    json!(Failure { ok: false, code, message, fix })
 }
 
 impl ResponseError for Problem {
@@ -48,7 +60,11 @@ pub fn as_json<B: MessageBody + 'static>() -> ErrorHandlers<B> {
             _ => ("invalid_request", "The request's path or query cannot be read."),
         };
         let problem = Problem::new(code, message, "docs/api.md lists the routes.");
-        let rewritten = response.into_response(HttpResponse::build(status).json(body(&problem)));
+        let mut rewritten = HttpResponse::build(status);
+        if let Some(methods) = response.headers().get(ALLOW) {
+            rewritten.insert_header((ALLOW, methods));
+        }
+        let rewritten = response.into_response(rewritten.json(body(&problem)));
         Ok(ErrorHandlerResponse::Response(rewritten.map_into_right_body()))
     })
 }

@@ -2,13 +2,15 @@ use actix_web::http::StatusCode;
 use actix_web::{HttpResponse, web};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use utoipa::ToSchema;
 
+use super::routes::routes;
 use crate::actors::Addresses;
 use crate::actors::health::Snapshot;
 use crate::model::problem::Problem;
 use crate::model::reply::Mode;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, ToSchema)]
 pub struct Details {
     pub ok: bool,
     pub version: String,
@@ -16,14 +18,19 @@ pub struct Details {
     pub actors: Vec<Snapshot>,
 }
 
-pub fn public_routes(routes: &mut web::ServiceConfig) {
-    routes.service(web::resource("/health").get(async || HttpResponse::Ok().json(json!({ "ok": true }))));
-    routes.service(web::resource("/ready").get(ready));
+routes!(Public: alive, ready);
+routes!(Routes: all_actors, actor);
+
+/// Whether the process serves
+#[utoipa::path(get, path = "/health", responses((status = OK, description = "It does", body = Object)))]
+async fn alive() -> HttpResponse {
+    HttpResponse::Ok().json(json!({ "ok": true }))
 }
 
-pub fn routes(routes: &mut web::ServiceConfig) {
-    routes.service(web::resource("/health/details").get(async |service| web::Json(details(service).await)));
-    routes.service(web::resource("/health/actors/{name}").get(actor));
+/// The health of each actor
+#[utoipa::path(get, path = "/health/details", responses((status = OK, description = "Healthy or not", body = Details)))]
+async fn all_actors(service: web::Data<Addresses>) -> web::Json<Details> {
+    web::Json(details(service).await)
 }
 
 async fn details(service: web::Data<Addresses>) -> Details {
@@ -36,6 +43,8 @@ async fn details(service: web::Data<Addresses>) -> Details {
     }
 }
 
+/// Whether every actor is healthy; 503 if not
+#[utoipa::path(get, path = "/ready", responses((status = OK, description = "All are", body = Object)))]
 async fn ready(service: web::Data<Addresses>) -> HttpResponse {
     if details(service).await.ok {
         return HttpResponse::Ok().json(json!({ "ok": true }));
@@ -45,6 +54,12 @@ async fn ready(service: web::Data<Addresses>) -> HttpResponse {
     HttpResponse::build(StatusCode::SERVICE_UNAVAILABLE).json(super::error::body(&problem))
 }
 
+/// The health of one actor
+#[utoipa::path(
+    get, path = "/health/actors/{name}",
+    params(("name" = String, Path, example = "inbox")),
+    responses((status = OK, description = "Healthy or not", body = Snapshot)),
+)]
 async fn actor(service: web::Data<Addresses>, name: web::Path<String>) -> Result<web::Json<Snapshot>, Problem> {
     let found = service.board.check(Some(&name)).await.pop();
     found

@@ -9,9 +9,12 @@ mod events;
 mod guard;
 mod health;
 mod lobby;
+mod metrics;
 mod notifications;
+mod openapi;
 mod operator;
 mod pages;
+mod routes;
 mod sign_in;
 mod webhooks;
 
@@ -46,19 +49,21 @@ pub fn serve(listener: TcpListener, addresses: Addresses, instance: &Instance) -
         routes
             .app_data(addresses.clone())
             .app_data(web::Data::new(lobby::Lobby::default()))
-            .configure(health::public_routes)
-            .configure(webhooks::routes)
-            .configure(notifications::public_routes)
-            .configure(console::public_routes)
+            .service(health::Public::resources())
+            .service(webhooks::Public::resources())
+            .service(notifications::Public::resources())
+            .service(console::Public::resources())
             // Whatever is not listed above needs the token, unknown paths included.
             .service(
                 web::scope("")
-                    .configure(health::routes)
-                    .configure(operator::routes)
-                    .configure(notifications::routes)
-                    .configure(console::routes)
-                    .configure(chat::routes)
-                    .configure(bluebubbles::routes)
+                    .service(health::Routes::resources())
+                    .service(metrics::Routes::resources())
+                    .service(openapi::Routes::resources())
+                    .service(operator::Routes::resources())
+                    .service(notifications::Routes::resources())
+                    .service(console::Routes::resources())
+                    .service(chat::Routes::resources())
+                    .service(bluebubbles::Routes::resources())
                     .wrap(from_fn(guard::require_token)),
             );
     })
@@ -89,7 +94,7 @@ fn listen(
 ) -> io::Result<Server> {
     let activity = web::Data::new(activity);
     serve_routes(listener, perimeter, move |routes| {
-        routes.app_data(activity.clone()).configure(activity::routes).configure(&further_routes);
+        routes.app_data(activity.clone()).configure(activity::all_routes).configure(&further_routes);
     })
 }
 

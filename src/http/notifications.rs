@@ -1,32 +1,43 @@
 //! Events from other programs. They have a secret of their own, which opens no other route.
 
+use actix_web::http::StatusCode;
 use actix_web::http::header::{HeaderValue, RETRY_AFTER};
-use actix_web::web::{self, Data, Payload, Query};
+use actix_web::web::{Data, Payload, Query};
 use actix_web::{HttpRequest, HttpResponse, ResponseError};
-use serde::Deserialize;
-use serde_json::json;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
 
 use super::guard::{bearer, read_body};
+use super::operator::ok;
+use super::routes::routes;
 use crate::actors::Addresses;
 use crate::actors::notifications::{NotificationsLink, Post};
 use crate::actors::store::Admission;
 use crate::actors::transports::is_secret;
-use crate::model::notification::Listing;
+use crate::model::notification::{Listing, Notification};
 use crate::model::problem::Problem;
 
 const MAX_BODY_BYTES: usize = 1 << 20;
 
-#[derive(Deserialize)]
+routes!(Public: receive);
+routes!(Routes: list);
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
 struct Named {
+    /// The program that it comes from.
     source: Option<String>,
 }
 
-pub fn public_routes(routes: &mut web::ServiceConfig) {
-    routes.service(web::resource("/events").post(receive));
+#[derive(Serialize, ToSchema)]
+struct Stored {
+    id: i64,
+    duplicate: bool,
 }
 
-pub fn routes(routes: &mut web::ServiceConfig) {
-    routes.service(web::resource("/notifications").get(list));
+#[derive(Serialize, ToSchema)]
+struct Notifications {
+    notifications: Vec<Notification>,
 }
 
 fn switched_on(service: &Addresses) -> Result<&NotificationsLink, Problem> {
@@ -34,6 +45,13 @@ fn switched_on(service: &Addresses) -> Result<&NotificationsLink, Problem> {
     service.notifications.as_ref().ok_or_else(|| Problem::new("not_found", "Notifications are off.", fix))
 }
 
+/// Hand in an event from another program, to be judged
+#[utoipa::path(
+    post, path = "/events",
+    params(Named, ("Idempotency-Key" = Option<String>, Header, nullable = false)),
+    request_body(content((Value = "application/json"), (String = "text/plain"))),
+    responses((status = ACCEPTED, description = "It is on disk", body = Stored)),
+)]
 async fn receive(
     service: Data<Addresses>,
     Query(Named { source }): Query<Named>,
@@ -51,7 +69,9 @@ async fn receive(
     let body = read_body(payload, MAX_BODY_BYTES).await?;
     Ok(match notifications.send(Post { source, id, body }).await?? {
         Admission::Stored { id, duplicate } => {
-            HttpResponse::Accepted().json(json!({ "ok": true, "id": id, "duplicate": duplicate }))
+            let mut response = ok(Stored { id, duplicate });
+            *response.status_mut() = StatusCode::ACCEPTED;
+            response
         }
         Admission::Refused { problem, retry_after } => {
             let mut response = problem.error_response();
@@ -61,7 +81,13 @@ async fn receive(
     })
 }
 
+/// The latest events, and what became of them
+#[utoipa::path(
+    get, path = "/notifications",
+    params(Listing),
+    responses((status = OK, description = "Newest first", body = Notifications)),
+)]
 async fn list(service: Data<Addresses>, Query(listing): Query<Listing>) -> Result<HttpResponse, Problem> {
     let notifications = &switched_on(&service)?.address;
-    Ok(HttpResponse::Ok().json(json!({ "notifications": notifications.send(listing).await?? })))
+    Ok(ok(Notifications { notifications: notifications.send(listing).await?? }))
 }

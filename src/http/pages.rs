@@ -1,7 +1,7 @@
 //! The pages and what they load, all compiled in. None of it holds anything private.
 
+use actix_web::HttpResponse;
 use actix_web::middleware::DefaultHeaders;
-use actix_web::{HttpResponse, web};
 
 pub const CONSOLE: &str = include_str!("web/console.html");
 pub const WIDGET: &str = include_str!("web/widget.html");
@@ -58,8 +58,8 @@ pub fn page(html: &'static str) -> HttpResponse {
         .body(html)
 }
 
-pub async fn asset(name: web::Path<String>) -> HttpResponse {
-    let Some((name, text)) = ASSETS.iter().find(|(known, _)| *known == *name) else {
+pub fn asset(name: &str) -> HttpResponse {
+    let Some((name, text)) = ASSETS.iter().find(|(known, _)| *known == name) else {
         return HttpResponse::NotFound().finish();
     };
     let mime = match name.rsplit('.').next() {

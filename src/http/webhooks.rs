@@ -3,15 +3,20 @@ use actix_web::http::header::{ContentType, X_CONTENT_TYPE_OPTIONS};
 use actix_web::{HttpRequest, HttpResponse, web};
 
 use super::lobby::Lobby;
+use super::routes::routes;
 use crate::actors::Addresses;
 use crate::actors::transports::{Acknowledgement, Webhook};
 use crate::model::problem::Problem;
 use crate::model::reply::Capabilities;
 
-pub fn routes(routes: &mut web::ServiceConfig) {
-    routes.service(web::resource("/webhook/{transport}").get(receive).post(receive));
-}
+routes!(Public: receive);
 
+/// A provider's events, in its own format and with its own proof
+#[utoipa::path(
+    method(get, post), path = "/webhook/{transport}",
+    params(("transport" = String, Path, description = "The name of its section in config.toml")),
+    responses((status = OK, description = "Stored or ignored, in the form that the provider expects")),
+)]
 async fn receive(
     service: web::Data<Addresses>,
     lobby: web::Data<Lobby>,

@@ -2,12 +2,13 @@
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use super::ids::{ApprovalCode, SessionId};
 use super::message::Conversation;
 use super::question::Field;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Decision {
     Approve,
@@ -17,15 +18,16 @@ pub enum Decision {
 }
 
 /// How the owner closed a request.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Decided(Decision),
     /// The values of a question's fields.
+    #[schema(value_type = Object)]
     Answered(serde_json::Map<String, serde_json::Value>),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ApprovalKind {
     Command,
@@ -35,7 +37,7 @@ pub enum ApprovalKind {
     Question,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct ApprovalRequest {
     pub kind: ApprovalKind,
     /// The whole command, diff, permission set or tool call.
@@ -48,7 +50,7 @@ pub struct ApprovalRequest {
     pub fields: Vec<Field>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ApprovalState {
     Waiting,
@@ -69,7 +71,7 @@ impl From<&Verdict> for ApprovalState {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Approval {
     pub code: ApprovalCode,
     pub state: ApprovalState,
@@ -78,8 +80,10 @@ pub struct Approval {
     #[serde(flatten)]
     pub request: ApprovalRequest,
     pub conversation: Conversation,
+    #[schema(value_type = String, format = DateTime)]
     pub created_at: Timestamp,
     /// When the provider accepted the last chunk of its prompt.
+    #[schema(value_type = Option<String>, format = DateTime)]
     pub delivered_at: Option<Timestamp>,
 }
 

@@ -3,14 +3,16 @@
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use super::problem::Problem;
 
 pub const MAX_FILE_BYTES: u64 = 25 << 20;
 
 /// An attachment in the managed folder.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct SavedFile {
+    #[schema(value_type = String)]
     pub path: PathBuf,
     /// Taken from the content, never from the sender.
     pub mime: String,
@@ -22,13 +24,14 @@ pub fn is_picture(mime: &str) -> bool {
 }
 
 /// A file that a reply carries. Its source decides the folders from which it may be read.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct OutgoingFile {
     pub source: FileSource,
+    #[schema(value_type = String)]
     pub path: PathBuf,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum FileSource {
     Managed,

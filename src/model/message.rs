@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use super::command::Command;
 use super::ids::{MessageKey, random_hex};
@@ -24,7 +25,7 @@ pub const LOCAL: &str = "local";
 pub const VOICE_NOTE: &str = "voice note";
 
 /// Where a message came from, and so where its reply goes. Only its transport can read `address`.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 pub struct Conversation {
     pub transport: String,
     pub address: String,
@@ -80,7 +81,7 @@ pub enum Body {
     Pressed(Command),
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Content {
     /// The owner's own words: the only part that can be a command.
     pub text: String,
@@ -121,20 +122,20 @@ impl Content {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Quoted {
     pub source: QuoteSource,
     pub text: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum QuoteSource {
     RepliedTo,
     Forwarded,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Attachment {
     /// What the owner would call it, such as "photo". Chosen by us, never by the sender.
     pub kind: String,
@@ -155,7 +156,7 @@ impl Attachment {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum MessageState {
     Admitted,

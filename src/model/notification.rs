@@ -5,6 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use utoipa::{IntoParams, ToSchema};
 
 use super::ids::MessageKey;
 use super::problem::Problem;
@@ -110,7 +111,7 @@ impl Judgement {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display, ToSchema)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum NotificationState {
@@ -121,10 +122,11 @@ pub enum NotificationState {
     Suppressed,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, ToSchema)]
 pub struct Notification {
     pub id: i64,
     pub source: String,
+    #[schema(value_type = String, format = DateTime)]
     pub received_at: Timestamp,
     pub state: NotificationState,
     /// The state of its reply, for as long as that is kept.
@@ -134,8 +136,11 @@ pub struct Notification {
 }
 
 /// Which notifications to list.
-#[derive(Debug, Default, PartialEq, Deserialize)]
+#[derive(Debug, Default, PartialEq, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
 pub struct Listing {
+    /// 10 by default; more than 100 counts as 100.
+    #[param(value_type = Option<u64>, maximum = 4294967295_u64)]
     pub count: Option<u32>,
     pub source: Option<String>,
 }

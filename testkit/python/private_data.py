@@ -16,17 +16,14 @@ PRIVATE_FILE = re.compile(
 # Each kind, what it looks like, and what marks one as made up.
 KINDS = [
     ("a private key", r"-----BEGIN [A-Z ]*PRIVATE KEY-----\s*(\\n)?[A-Za-z0-9+/]{20}", None),
-    (
-        "a token",
-        r"\b(xox[abeprs]-\d{6}|xapp-\d-\w{6}|sk-[\w-]{32}|gh[pousr]_\w{30}|github_pat_\w{30}|AKIA[A-Z0-9]{16}"
-        r"|EAA[A-Za-z0-9]{60}|\d{8,10}:AA[\w-]{33}|eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{20})",
-        None,
-    ),
-    ("a home path", r"(?<![\w./}-])/(Users|home)/[\w.-]+|(?<![\w./}-])/root/", r"/(you|owner|me|\.\.)$"),
+    ("a token", r"\b(xox[abeprs]-\d{6}|xapp-\d-\w{6}|\d{8,10}:AA[\w-]{33}|EAA[A-Za-z0-9]{60})", None),
+    ("a token", r"\b(sk-[\w-]{32}|gh[pousr]_\w{30}|github_pat_\w{30}|AKIA[A-Z0-9]{16})", None),
+    ("a token", r"\beyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{20}", None),
+    ("a home path", r"(?<![\w./}-])/(Users|home|root)/[\w.-]+", r"/(you|owner)$"),
     (
         "an e-mail address",
         r"[\w.%+-]+@[a-z0-9-]+(\.[a-z0-9-]+)*\.[a-z][a-z0-9]+\b",
-        r"[@.](example\.(com|org|net)|example|test|invalid|thread\.tacv2)$",
+        r"[@.](example\.(com|org|net)|example|test|invalid|thread\.(tac)?v2)$",
     ),
     # 555-0100 to 555-0199 are set aside for fiction.
     (

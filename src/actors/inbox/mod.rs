@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use actix::{Actor, AsyncContext, Context, Handler, Recipient, ResponseActFuture, fut};
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 pub use self::commands::Controls;
 use super::health::Health;
@@ -56,7 +57,7 @@ pub struct AwaitAnswer {
     pub known_approvals: Option<Vec<ApprovalCode>>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Answer {
     pub key: MessageKey,
     pub state: MessageState,

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
 
 use super::columns::{self, Time};
 use super::{Db, Result};
@@ -11,9 +12,10 @@ use crate::settings::AuditSettings;
 const USUAL_PAGE: u32 = 50;
 const LONGEST_PAGE: u32 = 1000;
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct AuditEntry {
     pub id: i64,
+    #[schema(value_type = String, format = DateTime)]
     pub at: Timestamp,
     pub kind: String,
     pub action: String,
@@ -21,8 +23,11 @@ pub struct AuditEntry {
     pub detail: String,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
 pub struct AuditPage {
+    /// 50 by default; more than 1,000 counts as 1,000.
+    #[param(value_type = Option<u64>, maximum = 4294967295_u64)]
     pub limit: Option<u32>,
     /// Only entries with a lower id.
     pub before: Option<i64>,

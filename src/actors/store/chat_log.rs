@@ -5,6 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use rusqlite::params;
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use super::columns::{self, Time};
 use super::{Db, Result};
@@ -21,10 +22,11 @@ const ECHO_DELAY: Duration = Duration::from_secs(120);
 const CLOCK_SLACK: Duration = Duration::from_secs(30);
 const RETENTION: Duration = Duration::from_secs(30 * 24 * 3600);
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
 pub struct SeenMessage {
     pub id: String,
     pub is_incoming: bool,
+    #[schema(value_type = String, format = DateTime)]
     pub sent_at: Timestamp,
     pub attachments: Vec<String>,
 }

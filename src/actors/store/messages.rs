@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use rusqlite::{Row, params};
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use super::columns::{self, Json, Name, Time};
 use super::{Db, Result};
@@ -11,7 +12,7 @@ use crate::model::message::{Account, Content, Conversation, Inbound, JOINING_WIN
 use crate::model::problem::Problem;
 use crate::render::notices;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct MessageRecord {
     pub key: MessageKey,
     pub conversation: Conversation,
@@ -21,7 +22,9 @@ pub struct MessageRecord {
     #[serde(flatten)]
     pub content: Option<Content>,
     pub problem: Option<Problem>,
+    #[schema(value_type = String, format = DateTime)]
     pub sent_at: Timestamp,
+    #[schema(value_type = String, format = DateTime)]
     pub updated_at: Timestamp,
 }
 

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use rusqlite::{Row, params};
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use super::columns::{self, Json, Name, Time};
 use super::delivery::UNDELIVERED;
@@ -58,7 +59,7 @@ pub enum ReplyChoice {
     Id(ReplyId),
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Confirmation {
     /// This call changed nothing, because the reply had been released before.
     pub already_confirmed: bool,

@@ -6,7 +6,8 @@ use std::path::Path;
 use jiff::Timestamp;
 use rusqlite::{Connection, OpenFlags};
 
-use super::open::{explain, open};
+use super::failure::{explain, find_damage, unavailable};
+use super::open::open;
 use super::{Db, Result};
 use crate::model::ids::ReplyId;
 use crate::model::message::LOCAL;
@@ -22,7 +23,7 @@ const JUST_RESTORED: &str = "just restored";
 pub fn copy_to(database: &Path, copy: &Path) -> std::result::Result<(), Problem> {
     let connection = Connection::open_with_flags(database, OpenFlags::SQLITE_OPEN_READ_WRITE);
     // As a blob, since a path need not be UTF-8. Being absolute, it cannot be taken for a URI.
-    let copy = std::path::absolute(copy).map_err(|error| super::unavailable(&error))?;
+    let copy = std::path::absolute(copy).map_err(|error| unavailable(&error))?;
     let name = copy.as_os_str().as_encoded_bytes();
     let copied = connection.and_then(|connection| connection.execute("VACUUM INTO CAST(? AS TEXT)", [name]));
     copied.map(drop).map_err(|error| explain(database, &error))
@@ -30,23 +31,17 @@ pub fn copy_to(database: &Path, copy: &Path) -> std::result::Result<(), Problem>
 
 /// Checks a restored database, and leaves word for its next start.
 pub fn mark_restored(database: &Path, now: Timestamp) -> std::result::Result<(), Problem> {
+    if let Some(problem) = find_damage(database) {
+        return Err(Problem { fix: "Restore another backup. The home is unchanged.".to_owned(), ..problem });
+    }
     let mut connection = open(database)?;
-    let mut mark = || {
-        let verdict: String = connection.query_row("PRAGMA integrity_check(1)", [], |row| row.get(0))?;
-        let transaction = connection.transaction()?;
+    let marked = connection.transaction().and_then(|transaction| {
         let db = Db { transaction: &transaction, secrets: &Secrets::default(), mode: Mode::Review, now };
         db.set_fact(RESTORED_AT, now)?;
         db.set_fact(JUST_RESTORED, true)?;
-        transaction.commit().map(|()| verdict)
-    };
-    match mark().unwrap_or_else(|error| error.to_string()) {
-        verdict if verdict == "ok" => Ok(()),
-        flaw => Err(Problem::new(
-            "database_damaged",
-            format!("The backup's database cannot be used: {flaw}."),
-            "Restore another backup. The home is unchanged.",
-        )),
-    }
+        transaction.commit()
+    });
+    marked.map_err(|error| explain(database, &error))
 }
 
 impl Db<'_> {

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use actix::{Actor, Context, Handler, MessageResult, Recipient, ResponseActFuture};
 use bytes::Bytes;
 use serde::Deserialize;
+use utoipa::ToSchema;
 
 use super::{Acknowledgement, FetchFile, FindSent, Gesture, SendChunk, Surroundings, Webhook};
 use crate::actors::health::Health;
@@ -31,7 +32,7 @@ pub struct Local {
     health: Health,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, ToSchema)]
 pub struct Say {
     /// Saying it again with the same id does nothing.
     id: Option<String>,
@@ -41,8 +42,9 @@ pub struct Say {
     files: Vec<Uploaded>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, ToSchema)]
 struct Uploaded {
+    #[schema(value_type = String)]
     path: PathBuf,
     name: Option<String>,
 }

@@ -23,7 +23,7 @@ pub struct Packed {
 
 struct Packer<'a> {
     home: &'a Home,
-    archive: Builder<zstd::Encoder<'static, &'a File>>,
+    archive: Builder<zstd::Encoder<'static, File>>,
     packed: Packed,
 }
 
@@ -40,7 +40,8 @@ pub fn pack(home: &Home, file: &Path) -> Result<Packed, Problem> {
         return Err(refused("exists already"));
     }
     let draft = NamedTempFile::new_in(folder_of(file)).map_err(failed)?;
-    let mut encoder = zstd::Encoder::new(draft.as_file(), zstd::DEFAULT_COMPRESSION_LEVEL).map_err(failed)?;
+    let mut encoder =
+        zstd::Encoder::new(draft.reopen().map_err(failed)?, zstd::DEFAULT_COMPRESSION_LEVEL).map_err(failed)?;
     encoder.include_checksum(true).map_err(failed)?;
     let mut packer = Packer { home, archive: Builder::new(encoder), packed: Packed::default() };
     packer.add_manifest().map_err(failed)?;
@@ -52,7 +53,7 @@ pub fn pack(home: &Home, file: &Path) -> Result<Packed, Problem> {
     }
     packer.add_tree()?;
     let Packer { archive, packed, .. } = packer;
-    archive.into_inner().and_then(zstd::Encoder::finish).and_then(File::sync_all).map_err(failed)?;
+    archive.into_inner().and_then(zstd::Encoder::finish).and_then(|file| file.sync_all()).map_err(failed)?;
     draft.persist_noclobber(file).map_err(|error| failed(error.error))?;
     Ok(packed)
 }

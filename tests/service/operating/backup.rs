@@ -95,6 +95,7 @@ fn a_reply_that_was_unsent_in_the_backup_is_announced_as_a_repeat() {
     let (chat, mut bridge) = started("full");
     bridge.model.script([Step::say("first").held()]);
     chat.say("hello");
+    eventually("the turn", || (prompts(&bridge).len() == 1).then_some(()));
     chat.await_acknowledged();
     chat.go_down();
     bridge.model.release();
@@ -201,7 +202,9 @@ fn a_refused_backup_or_restore_changes_nothing() {
         assert!(bridge.workspace().join("newer").exists() && fs::read_dir(&outside).unwrap().next().is_none());
     }
 
-    fs::write(bridge.home().join("state/bridge.sqlite"), "This is no database at all.").unwrap();
+    for name in ["state/bridge.sqlite", "state/bridge.sqlite-wal"] {
+        fs::write(bridge.home().join(name), "This is no database at all.").unwrap();
+    }
     assert!(bridge.cli_error(&["backup"]).contains("damaged"));
     let restored: Value = serde_json::from_str(&bridge.cli_ok(&["restore", "--replace", FILE, "--json"])).unwrap();
     assert!(Path::new(restored["earlier_home"].as_str().unwrap()).join("workspace/newer").exists());

@@ -2,5 +2,6 @@
 
 mod background;
 mod backup;
+mod description;
 mod publishing;
 mod terminal;

@@ -19,7 +19,8 @@ fn the_check_for_private_data_finds_each_kind() {
     ];
     planted.iter().for_each(|(name, halves, _)| fs::write(folder.path().join(name), halves.concat()).unwrap());
     std::os::unix::fs::symlink("nowhere", folder.path().join("link")).unwrap();
-    fs::write(folder.path().join("fine"), "owner@example.com +1 202 555 0123 /home/you/code notes/home/garden.md").unwrap();
+    fs::write(folder.path().join("fine"), "owner@example.com +1 202 555 0123 /home/you/code notes/home/garden.md")
+        .unwrap();
 
     let mut scan = Command::new(python::interpreter());
     scan.arg(codex::repository().join("testkit/python/private_data.py")).current_dir(folder.path());

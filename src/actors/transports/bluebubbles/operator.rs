@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use utoipa::ToSchema;
 
 use super::api::{ApiError, CALL_DEADLINE};
 use super::outbound::Outgoing;
@@ -27,27 +28,55 @@ pub struct Operate {
     pub action: Action,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Action {
-    Text { text: String },
-    Reply { message_guid: String, text: String },
-    Attachment { path: PathBuf },
-    Voice { path: PathBuf },
-    Reaction { message_guid: String, reaction: String },
-    Read { message_guid: Option<String> },
-    Played { message_guid: String },
+    Text {
+        text: String,
+    },
+    Reply {
+        message_guid: String,
+        text: String,
+    },
+    Attachment {
+        #[schema(value_type = String)]
+        path: PathBuf,
+    },
+    Voice {
+        #[schema(value_type = String)]
+        path: PathBuf,
+    },
+    Reaction {
+        message_guid: String,
+        reaction: String,
+    },
+    Read {
+        message_guid: Option<String>,
+    },
+    Played {
+        message_guid: String,
+    },
     Typing {},
-    Download { attachment_guid: String },
-    Transcribe { attachment_guid: String },
+    Download {
+        attachment_guid: String,
+    },
+    Transcribe {
+        attachment_guid: String,
+    },
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 #[serde(untagged)]
 pub enum Outcome {
-    Sent { message_guid: Option<String> },
+    Sent {
+        message_guid: Option<String>,
+    },
     Saved(SavedFile),
-    Transcribed { path: PathBuf, transcript: String },
+    Transcribed {
+        #[schema(value_type = String)]
+        path: PathBuf,
+        transcript: String,
+    },
     Done {},
 }
 
