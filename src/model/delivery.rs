@@ -201,10 +201,14 @@ mod tests {
         fn no_chunk_is_repeated_unannounced(
             script in prop::collection::vec(outcomes(), 1..60),
             mode in prop_oneof![Just(Mode::Review), Just(Mode::Full)],
+            restored_before in 0..8_usize,
         ) {
             let mut progress = Progress::default();
             let (mut maybe_shown, mut announced) = (false, false);
-            for outcome in &script {
+            for (call, outcome) in script.iter().enumerate() {
+                if call == restored_before {
+                    (progress, maybe_shown, announced) = (progress.doubted(), true, false);
+                }
                 if !progress.is_open() {
                     prop_assert_eq!(progress.step == Step::Failed, !maybe_shown);
                     progress = progress.reopened();

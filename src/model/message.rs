@@ -84,10 +84,14 @@ pub enum Body {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Content {
     /// The owner's own words: the only part that can be a command.
+    #[schema(required = false)]
     pub text: String,
+    #[schema(required = false)]
     pub quoted: Vec<Quoted>,
+    #[schema(required = false)]
     pub attachments: Vec<Attachment>,
     /// The provider may have split the message, and another piece may follow.
+    #[schema(required = false)]
     pub continues: bool,
 }
 

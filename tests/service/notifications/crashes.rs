@@ -66,3 +66,19 @@ fn a_panic_costs_only_a_second_judgement() {
     bridge.await_health("notifications", "restarts", 1);
     assert_eq!(transcript(&chat), [ALERT]);
 }
+
+#[test]
+fn an_event_that_a_restored_backup_had_yet_to_judge_is_announced_as_a_repeat() {
+    let (chat, mut bridge) = started("full");
+    bridge.model.script([alert().held(), alert()]);
+    post(&bridge, &event(1));
+    testkit::eventually("the judgement", || bridge.model.requests().pop());
+    bridge.cli_ok(&["backup", "saved"]);
+    bridge.model.release();
+    chat.expect(ALERT);
+    bridge.stop();
+    bridge.cli_ok(&["restore", "--replace", "saved"]);
+    bridge.start();
+    chat.expect_after(2, ALERT);
+    assert_eq!(chat.texts(), [ALERT, crate::MAY_BE_A_REPEAT, ALERT]);
+}
