@@ -80,6 +80,12 @@ mod tests {
         }
 
         #[test]
+        fn escaping_hides_no_secret_from_the_mask(secret in r"[a_*&~<`\\-]{8,16}") {
+            let notice = crate::settings::Secrets::new([secret.as_str().into()]).mask(&format!("“{}”", escape(&secret)));
+            prop_assert!(notice.contains("[secret]") && !render(&notice).text.contains(&secret));
+        }
+
+        #[test]
         fn fenced_text_cannot_close_its_block(text in "a[a`~* \n]{0,30}a") {
             let rendered = render(&fenced("sh", &text));
             prop_assert_eq!(rendered.spans.len(), 1);

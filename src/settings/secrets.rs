@@ -12,36 +12,51 @@ pub struct Secrets(Arc<[SecretString]>);
 
 impl Secrets {
     pub fn new(secrets: impl IntoIterator<Item = SecretString>) -> Self {
-        let mut forms: Vec<SecretString> = Vec::new();
-        for secret in secrets {
-            // A model may escape these for Markdown, and rendering would undo that.
-            for escaped in [&['_'][..], &['-'], &['_', '-']] {
-                let form = escaped
-                    .iter()
-                    .fold(secret.expose_secret().to_owned(), |form, c| form.replace(*c, &format!("\\{c}")));
-                if form != secret.expose_secret() {
-                    forms.push(form.into());
-                }
-            }
-            forms.push(secret);
-        }
+        let mut secrets: Vec<SecretString> = secrets.into_iter().collect();
         // One secret can contain another.
-        forms.sort_by_key(|form| std::cmp::Reverse(form.expose_secret().len()));
-        Self(forms.into())
+        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.expose_secret().len()));
+        Self(secrets.into())
     }
 
     pub fn appear_in(&self, text: &str) -> bool {
-        self.0.iter().any(|secret| text.contains(secret.expose_secret()))
+        let mut secrets = self.0.iter().map(ExposeSecret::expose_secret);
+        secrets.any(|secret| text.contains(secret) || find_escaped(text, secret).is_some())
     }
 
     pub fn mask(&self, text: &str) -> String {
-        let present = self.0.iter().map(ExposeSecret::expose_secret).filter(|secret| text.contains(secret));
-        present.fold(text.to_owned(), |text, secret| text.replace(secret, MASK))
+        let mut text = text.to_owned();
+        for secret in self.0.iter().map(ExposeSecret::expose_secret) {
+            if text.contains(secret) {
+                text = text.replace(secret, MASK);
+            }
+            let (mut masked, mut rest) = (String::new(), text.as_str());
+            while let Some((before, after)) = find_escaped(rest, secret) {
+                masked.extend([before, MASK]);
+                rest = after;
+            }
+            if !masked.is_empty() {
+                text = masked + rest;
+            }
+        }
+        text
     }
 
     pub fn mask_problem(&self, problem: &Problem) -> Problem {
         Problem::new(&problem.code, self.mask(&problem.message), self.mask(&problem.fix))
     }
+}
+
+/// What stands before and after `secret`, any of whose signs may be escaped for Markdown: the model
+/// does that, and so do our own notices, and rendering would undo it.
+fn find_escaped<'a>(text: &'a str, secret: &str) -> Option<(&'a str, &'a str)> {
+    let first = secret.chars().next().filter(|_| text.contains('\\'))?;
+    text.match_indices(first).find_map(|(start, _)| {
+        let after = secret.chars().skip(1).try_fold(&text[start + first.len_utf8()..], |rest, c| {
+            let escaped = rest.strip_prefix('\\').filter(|_| c.is_ascii_punctuation());
+            escaped.and_then(|rest| rest.strip_prefix(c)).or_else(|| rest.strip_prefix(c))
+        })?;
+        Some((&text[..start], after))
+    })
 }
 
 #[cfg(test)]
