@@ -9,10 +9,11 @@ mod server;
 mod turn_error;
 
 use async_trait::async_trait;
+use jiff::Timestamp;
 
 pub use self::server::pool;
 use crate::model::approval::{ApprovalRequest, Verdict};
-use crate::model::ids::{RequestId, SubmissionId, TurnId};
+use crate::model::ids::{RequestId, SubmissionId, ThreadId, TurnId};
 use crate::model::problem::Problem;
 use crate::model::readings::Reading;
 use crate::model::session::SessionRecord;
@@ -120,6 +121,11 @@ pub trait Backend {
     /// Resumes the session's thread, or starts one if there is none or Codex no longer has it.
     /// Without `wants_turn`, an attached thread is never taken from the desk.
     async fn open(&self, session: &SessionRecord, wants_turn: bool) -> Result<Opening, Problem>;
+
+    /// The latest turns of an attached thread that have ended since a time, whoever ran them.
+    async fn turns_since(&self, _thread: &ThreadId, _time: Timestamp) -> Result<Vec<TurnRecord>, Problem> {
+        Ok(Vec::new())
+    }
 }
 
 /// A live connection to one thread. Dropping it ends whatever it started.

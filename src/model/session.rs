@@ -27,6 +27,8 @@ pub struct SessionRecord {
     pub cwd: Option<PathBuf>,
     pub title: Option<String>,
     pub home: Option<Conversation>,
+    /// Desk turns that ended before this have been mirrored, or came before its home did.
+    pub mirrored_to: Timestamp,
     /// Chosen from the chat.
     pub model: Option<String>,
     /// While on the fast model, the one to go back to.

@@ -14,7 +14,7 @@ pub mod transports;
 use std::num::NonZeroU32;
 use std::time::Duration;
 
-pub use codex::{CodexSettings, WhenBusy};
+pub use codex::{ApprovalPolicy, CodexSettings, WhenBusy};
 use context::ContextSettings;
 pub use home::{Home, Instance, expand_tilde};
 use media::{MediaSettings, TranscriptionSettings};

@@ -117,6 +117,9 @@ async fn connect(shared: &Shared) -> Result<Runner<'_>, Problem> {
     });
     let readings = saving.await?;
     let running = recovery::resume(shared, &mut *thread).await?;
+    if standing.record.is_watched() {
+        recovery::mirror_missed(shared, &thread.record().id, standing.record.mirrored_to).await?;
+    }
     let is_authority_valid = shared.authority().await.is_ok();
     shared.health.clear("codex");
     shared.health.ready();

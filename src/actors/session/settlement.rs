@@ -18,27 +18,35 @@ pub fn interim(turn: &TurnId, index: usize, text: &str) -> Draft {
     Draft::new(ReplyKind::Answer, text).once_for(format!("interim {index} of {turn}"))
 }
 
+/// Numbered among themselves, since a server and a rollout may list a turn's other items differently.
 fn images(turn: &TurnRecord) -> impl Iterator<Item = Draft> {
-    turn.items.iter().enumerate().filter_map(|(index, item)| {
-        let TurnItem::Image(path) = item else { return None };
+    let paths = turn.items.iter().filter_map(|item| if let TurnItem::Image(path) = item { Some(path) } else { None });
+    paths.enumerate().map(|(index, path)| {
         let file = OutgoingFile { source: FileSource::Generated, path: path.clone() };
-        Some(Draft::new(ReplyKind::Answer, "").with_file(file).once_for(format!("image {index} of {}", turn.id)))
+        Draft::new(ReplyKind::Answer, "").with_file(file).once_for(format!("image {index} of {}", turn.id))
     })
 }
 
 /// Forwards a turn typed at the desk to the session's own chat or, if it is armed, the relay's.
 pub fn mirror(db: &Db<'_>, session: SessionId, turn: &TurnRecord) -> StoreResult<()> {
+    // One with a receipt is ours after all, and its submission settles it.
+    if turn.items.iter().any(|item| matches!(item, TurnItem::Receipt(_))) {
+        return Ok(());
+    }
     let record = db.session(session)?;
     let typed = turn
         .items
         .iter()
         .filter_map(|item| if let TurnItem::Typed(text) = item { Some(db.secrets.mask(text)) } else { None });
-    let (target, prompts) = match record.home {
-        Some(home) => (Some(home), typed.collect()),
+    let (target, prompts, interims) = match record.home {
+        Some(home) => (Some(home), typed.collect(), turn.interim_messages().collect()),
         // The desktop app puts context of its own into a prompt.
-        None => (db.relay_target()?.filter(|_| record.is_shared), Vec::new()),
+        None => (db.relay_target()?.filter(|_| record.is_shared), Vec::new(), Vec::new()),
     };
     let Some(conversation) = target.filter(|target| !target.is_caller()) else { return Ok(()) };
+    for (index, text) in interims.into_iter().enumerate() {
+        db.add_reply(&conversation, interim(&turn.id, index, &notices::from_the_desk(&prompts, text)))?;
+    }
     let outcome = match &turn.end {
         TurnEnd::Failed(problem) => Some(notices::explain(problem)),
         _ => turn.answer(),

@@ -8,7 +8,7 @@ use crate::model::approval::{Approval, ApprovalRequest, ApprovalState, Decision,
 use crate::model::ids::{ApprovalCode, ReplyId, SessionId};
 use crate::model::message::Conversation;
 use crate::model::problem::Problem;
-use crate::model::question;
+use crate::model::question::{self, Choice, Field};
 use crate::model::reply::{ReplyKind, ReplyState};
 use crate::render::{buttons, requests};
 
@@ -44,7 +44,18 @@ impl Db<'_> {
             code = ApprovalCode::random();
         }
         let mask = |text: &String| self.secrets.mask(text);
+        let mask_choice = |Choice { value, label, note }: &Choice| Choice {
+            value: mask(value),
+            label: mask(label),
+            note: note.as_ref().map(mask),
+        };
+        let mask_field = |field: &Field| Field {
+            label: mask(&field.label),
+            options: field.options.iter().map(mask_choice).collect(),
+            ..field.clone()
+        };
         let request = ApprovalRequest {
+            fields: request.fields.iter().map(mask_field).collect(),
             subject: mask(&request.subject),
             cwd: request.cwd.as_ref().map(mask),
             reason: request.reason.as_ref().map(mask),

@@ -138,9 +138,10 @@ impl Db<'_> {
         dropped.map(|message| self.complete(&message.key).map(|()| 1)).sum()
     }
 
-    /// Sets aside the queued messages that were sent before `time`.
+    /// Sets aside the queued messages that were sent, and last retried, before `time`.
     pub fn set_aside_older(&self, time: Timestamp, problem: &Problem) -> Result<()> {
-        let sql = "SELECT key, transport, address FROM messages WHERE state = 'admitted' AND sent_at < ?
+        let sql =
+            "SELECT key, transport, address FROM messages WHERE state = 'admitted' AND max(sent_at, retried_at) < ?
                    ORDER BY transport, address, seq";
         let old =
             self.rows(sql, [Time(time)], |row| Ok((columns::conversation(row)?, row.get::<_, MessageKey>("key")?)))?;
@@ -191,7 +192,7 @@ impl Db<'_> {
 
     pub fn retry(&self, key: &MessageKey) -> Result<()> {
         let sql = "UPDATE messages SET state = 'admitted', steer = 0, attempts = 0, held_for = NULL, problem = NULL,
-                   updated_at = ? WHERE key = ? AND state = 'attention'";
+                   updated_at = ?1, retried_at = ?1 WHERE key = ?2 AND state = 'attention'";
         self.execute(sql, (Time(self.now), key)).map(drop)
     }
 

@@ -56,6 +56,7 @@ impl Db<'_> {
                 cwd: row.get::<_, Option<String>>("cwd")?.map(PathBuf::from),
                 title: row.get("title")?,
                 home: columns::optional_conversation(row)?,
+                mirrored_to: columns::time(row, "mirrored_to")?,
                 model: row.get("model")?,
                 model_before_fast: row.get("model_before_fast")?,
             })
@@ -76,6 +77,12 @@ impl Db<'_> {
         let Conversation { transport, address } = conversation.seat();
         let sql = "SELECT * FROM sessions WHERE transport = ? AND address = ? AND NOT ?";
         self.find_session(sql, (transport, address, self.uses_app()?))?.map_or_else(|| self.shared_session(), Ok)
+    }
+
+    /// Whether the conversation leads elsewhere than to `session`, and has moved on since `time`.
+    pub fn has_left(&self, conversation: &Conversation, session: SessionId, time: Timestamp) -> Result<bool> {
+        let sql = "SELECT count(*) FROM sessions WHERE id IN (?1, ?2) AND ?1 != ?2 AND used_at >= ?3";
+        Ok(self.count(sql, (self.session_for(conversation)?.id, session, Time(time)))? > 0)
     }
 
     pub fn session_of_thread(&self, thread: &ThreadId) -> Result<Option<SessionRecord>> {
@@ -113,7 +120,7 @@ impl Db<'_> {
         self.vacate(conversation)?;
         self.assign_chat_thread(conversation, Some(session))?;
         let Conversation { transport, address } = conversation.seat();
-        let sql = "UPDATE sessions SET transport = ?, address = ?, used_at = ? WHERE id = ?";
+        let sql = "UPDATE sessions SET transport = ?1, address = ?2, used_at = ?3, mirrored_to = ?3 WHERE id = ?4";
         self.execute(sql, (transport, address, Time(self.now), session)).map(drop)
     }
 
@@ -153,6 +160,10 @@ impl Db<'_> {
     pub fn save_last_turn(&self, session: SessionId, turn: &TurnId) -> Result<()> {
         let sql = "UPDATE sessions SET last_turn = ?, used_at = ? WHERE id = ?";
         self.execute(sql, (turn, Time(self.now), session)).map(drop)
+    }
+
+    pub fn save_mirrored_to(&self, session: SessionId, time: Timestamp) -> Result<()> {
+        self.execute("UPDATE sessions SET mirrored_to = ? WHERE id = ?", (Time(time), session)).map(drop)
     }
 
     pub fn readings(&self, session: SessionId) -> Result<Readings> {

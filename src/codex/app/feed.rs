@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::time::Duration;
 
+use jiff::Timestamp;
+
 use super::{envelope, explain};
 use crate::blocking;
 use crate::codex::Event;
@@ -42,13 +44,44 @@ fn unreadable(error: io::Error) -> Problem {
 fn to_event(Entry { turn, what }: Entry, images: &Path) -> Event {
     match what {
         Happening::Started => Event::TurnStarted(turn),
-        Happening::Input { text, .. } => {
-            Event::Item(turn, envelope::submission_in(&text).map_or(TurnItem::Typed(text), TurnItem::Receipt))
+        Happening::Input { text, client_id } => {
+            let ours = envelope::submission_in(&text).or_else(|| SubmissionId::recognise(&client_id?));
+            Event::Item(turn, ours.map_or(TurnItem::Typed(text), TurnItem::Receipt))
         }
         Happening::Said(item) => Event::Item(turn, item),
         Happening::Image(image) => image.into_item(images).map_or(Event::Progress, |item| Event::Item(turn, item)),
         Happening::Ended(end) => Event::TurnEnded(turn, end),
     }
+}
+
+/// Keeps `last` as the latest turn, with whether it has ended.
+fn gather(last: &mut Option<(TurnRecord, bool)>, event: Event) {
+    match (event, &mut *last) {
+        (Event::TurnStarted(id), _) => {
+            *last = Some((TurnRecord { id, items: Vec::new(), end: TurnEnd::Interrupted }, false));
+        }
+        (Event::Item(_, item), Some((turn, _))) => turn.items.push(item),
+        (Event::TurnEnded(_, end), Some((turn, has_ended))) => (turn.end, *has_ended) = (end, true),
+        _ => {}
+    }
+}
+
+/// Of the last `max_turns`, those that have ended since `time`.
+pub async fn turns_since(
+    files: Files,
+    time: Timestamp,
+    max_turns: usize,
+    images: PathBuf,
+) -> Result<Vec<TurnRecord>, Problem> {
+    let reading = blocking(move || {
+        let (mut ended, mut last) = (Vec::new(), None);
+        Reader::since(files, time, max_turns)?.read(|entry| {
+            gather(&mut last, to_event(entry, &images));
+            ended.extend(last.take_if(|(_, has_ended)| *has_ended).map(|(turn, _)| turn));
+        })?;
+        Ok(ended)
+    });
+    reading.await.map_err(unreadable)
 }
 
 fn is_mangled(entry: &Entry) -> bool {
@@ -127,15 +160,7 @@ impl Feed {
                 if last.as_ref().is_some_and(|(turn, has_ended)| *has_ended && turn.has_receipt(&id)) {
                     return;
                 }
-                let event = to_event(entry, &images);
-                match (event, &mut last) {
-                    (Event::TurnStarted(id), _) => {
-                        last = Some((TurnRecord { id, items: Vec::new(), end: TurnEnd::Interrupted }, false));
-                    }
-                    (Event::Item(_, item), Some((turn, _))) => turn.items.push(item),
-                    (Event::TurnEnded(_, end), Some((turn, has_ended))) => (turn.end, *has_ended) = (end, true),
-                    _ => {}
-                }
+                gather(&mut last, to_event(entry, &images));
             })?;
             Ok(last.filter(|(turn, _)| turn.has_receipt(&id)))
         });

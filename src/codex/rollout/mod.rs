@@ -16,6 +16,7 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub use self::files::Files;
@@ -67,6 +68,22 @@ impl Reader {
         Self::from_the_end(files, |boundary| *boundary == Happening::Started)
     }
 
+    /// Begins with the first turn that had not ended by `time`, but at most `max_turns` from the end.
+    pub fn since(files: Files, time: Timestamp, max_turns: usize) -> io::Result<Self> {
+        let path = files.newest().cloned().ok_or(io::ErrorKind::NotFound)?;
+        let file = File::open(&path)?;
+        let (mut offset, mut turns) = (None, 0);
+        lines::search_backwards(&file, |start, head| {
+            offset.get_or_insert(start);
+            let Some((what, at)) = boundary_at(&file, start, head)? else { return Ok(None) };
+            if what == Happening::Started {
+                (offset, turns) = (Some(start), turns + 1);
+            }
+            Ok((turns == max_turns || at.is_none_or(|at| at < time)).then_some(()))
+        })?;
+        Self::new(files, &path, file, offset.unwrap_or(0))
+    }
+
     /// In a file that Codex has since rewritten, this is its beginning.
     pub fn at(files: Files, bookmark: &Bookmark) -> io::Result<Self> {
         let file = File::open(&bookmark.path)?;
@@ -82,11 +99,7 @@ impl Reader {
         let mut last_line = None;
         let turn_start = lines::search_backwards(&file, |start, head| {
             last_line.get_or_insert(start);
-            let head = String::from_utf8_lossy(head);
-            if !record::BOUNDARIES.iter().any(|name| head.contains(name)) {
-                return Ok(None);
-            }
-            Ok(match lines::line_at(&file, start)?.and_then(|line| record::parse(&line)).map(|record| record.what) {
+            Ok(match boundary_at(&file, start, head)?.map(|(what, _)| what) {
                 Some(what) if !counts(&what) => None,
                 Some(Happening::Started) => Some(Some(start)),
                 Some(Happening::Ended(_)) => Some(None),
@@ -135,6 +148,19 @@ impl Reader {
         }
         Ok(has_grown)
     }
+}
+
+/// The line that begins at `start` with `head`, and its time, if it begins or ends a turn.
+fn boundary_at(file: &File, start: u64, head: &[u8]) -> io::Result<Option<(Happening, Option<Timestamp>)>> {
+    let head = String::from_utf8_lossy(head);
+    if !record::BOUNDARIES.iter().any(|name| head.contains(name)) {
+        return Ok(None);
+    }
+    let line = lines::line_at(file, start)?.unwrap_or_default();
+    let what = record::parse(&line).map(|record| record.what);
+    Ok(what
+        .filter(|what| matches!(what, Happening::Started | Happening::Ended(_)))
+        .map(|what| (what, record::time_of(&line))))
 }
 
 /// A turn whose process was killed is never closed, and shows only by what follows it.

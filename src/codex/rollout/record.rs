@@ -1,5 +1,6 @@
 //! One line of a rollout, in either dialect. Unknown types and fields are tolerated.
 
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -76,6 +77,14 @@ impl Message {
 
 fn read<'a, T: Deserialize<'a>>(raw: &'a RawValue) -> Option<T> {
     serde_json::from_str(raw.get()).ok()
+}
+
+pub fn time_of(line: &[u8]) -> Option<Timestamp> {
+    #[derive(Deserialize)]
+    struct Dated {
+        timestamp: Timestamp,
+    }
+    serde_json::from_slice(line).ok().map(|Dated { timestamp }| timestamp)
 }
 
 /// `None` for a line that is of no interest, or damaged.

@@ -72,6 +72,20 @@ fn outline_of(name: &str) -> String {
 }
 
 #[test]
+fn reading_since_a_time_begins_with_the_turn_that_had_not_ended() {
+    let mut log = Log::new();
+    for (second, kind) in (0..6).zip(["task_started", "task_complete"].iter().cycle()) {
+        let payload = json!({ "type": kind, "turn_id": (second / 2).to_string() });
+        let time = Timestamp::from_second(second).unwrap();
+        writeln!(log.file, r#"{{"timestamp":"{time}","type":"event_msg","payload":{payload}}}"#).unwrap();
+    }
+    for (second, max_turns, turns) in [(0, 9, 3), (1, 9, 3), (2, 9, 2), (5, 9, 1), (6, 9, 0), (0, 2, 2)] {
+        let mut reader = Reader::since(log.files(), Timestamp::from_second(second).unwrap(), max_turns).unwrap();
+        assert_eq!(outline(&mut reader), ["started", "completed"].repeat(turns), "since {second}");
+    }
+}
+
+#[test]
 fn both_dialects_read_the_same() {
     let turns = outline_of("paginated");
     assert_eq!(turns, outline_of("legacy"));

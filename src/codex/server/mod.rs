@@ -17,15 +17,16 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use async_trait::async_trait;
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use self::client::Client;
-use self::policy::{OwnerConfig, Policy};
+use self::policy::{Ceiling, OwnerConfig, Policy};
 use self::process::Launch;
 use self::status::Status;
-use self::thread::ServerThread;
+use self::thread::{Host, ServerThread};
 use self::wire::{Page, Turn};
 use super::app::feed;
 use super::mirror::{self, Mirror};
@@ -35,10 +36,11 @@ use crate::model::ids::ThreadId;
 use crate::model::problem::Problem;
 use crate::model::session::SessionRecord;
 use crate::model::tuning::{ListedModel, Tuning};
-use crate::model::turn::{Sandbox, ThreadRecord};
+use crate::model::turn::{Sandbox, ThreadRecord, TurnRecord};
 use crate::settings::{CodexSettings, Home, Secrets};
 
 const THREAD_NAME: &str = "codex-bridge";
+const MAX_MISSED_TURNS: usize = 20;
 
 pub struct ServerBackend {
     settings: CodexSettings,
@@ -66,11 +68,16 @@ impl Backend for ServerBackend {
             stored => match (self.open_own(session).await, stored) {
                 // The owner may have opened it in a terminal while it was parked.
                 (Err(problem), Some(thread)) if problem.code == "thread_locked" => {
-                    self.join_shared(&thread.id).await?.ok_or(problem)
+                    self.join_shared(&thread.id, Ceiling::of(&self.settings)).await?.ok_or(problem)
                 }
                 (opened, _) => opened,
             },
         }
+    }
+
+    async fn turns_since(&self, thread: &ThreadId, time: Timestamp) -> Result<Vec<TurnRecord>, Problem> {
+        let files = feed::discover(thread).await.ok_or_else(mirror::thread_gone)?;
+        feed::turns_since(files, time, MAX_MISSED_TURNS, self.images.clone()).await
     }
 }
 
@@ -95,7 +102,7 @@ impl ServerBackend {
     async fn open_own(&self, session: &SessionRecord) -> Result<Opening, Problem> {
         let (client, config) = self.start_child(session).await?;
         let (opened, models) = tokio::join!(self.resume_or_start(&client, &config, session), self.models(&client));
-        Ok(Opening { models, ..self.opening(client, opened?, Some(config)) })
+        Ok(Opening { models, ..self.opening(client, opened?, Host::Child(config)) })
     }
 
     async fn resume_or_start(
@@ -139,30 +146,31 @@ impl ServerBackend {
         thread: &ThreadRecord,
         wants_turn: bool,
     ) -> Result<Opening, Problem> {
-        if let Some(opening) = self.join_shared(&thread.id).await? {
+        if let Some(opening) = self.join_shared(&thread.id, Ceiling::default()).await? {
             return Ok(opening);
         }
         if wants_turn && !mirror::is_held(&thread.id).await {
             let (client, config) = self.start_child(session).await?;
             if let Some(opened) = resume_as_it_was(&client, &thread.id, json!({ "features.goals": false })).await? {
-                return Ok(self.opening(client, opened, Some(config)));
+                return Ok(self.opening(client, opened, Host::Child(config)));
             }
         }
         Ok(Opening::of(Mirror::open(thread.clone(), self.images.clone()).await?))
     }
 
     /// `None` if no server listens, or another process holds the thread.
-    async fn join_shared(&self, thread: &ThreadId) -> Result<Option<Opening>, Problem> {
+    async fn join_shared(&self, thread: &ThreadId, ceiling: Ceiling) -> Result<Option<Opening>, Problem> {
         let Some(client) = Client::join(&mirror::shared_socket()).await? else { return Ok(None) };
-        Ok(resume_as_it_was(&client, thread, Value::Null).await?.map(|opened| self.opening(client, opened, None)))
+        Ok(resume_as_it_was(&client, thread, Value::Null)
+            .await?
+            .map(|opened| self.opening(client, opened, Host::Shared(ceiling))))
     }
 
-    /// `config` is that of our own child; the shared server has none.
-    fn opening(&self, client: Client, opened: Opened, config: Option<OwnerConfig>) -> Opening {
+    fn opening(&self, client: Client, opened: Opened, host: Host) -> Opening {
         let Opened { thread, initial_turns_page, policy } = opened;
         let record = ThreadRecord { id: thread.id, sandbox: policy.sandbox() };
         let under_way = initial_turns_page.into_iter().flat_map(|page| page.data).find(Turn::is_under_way);
-        let thread = ServerThread::new(client, record, self.images.clone(), config, under_way);
+        let thread = ServerThread::new(client, record, self.images.clone(), host, under_way);
         Opening { tuning: Some(Tuning { model: policy.model, effort: policy.reasoning_effort }), ..Opening::of(thread) }
     }
 

@@ -14,7 +14,7 @@ use crate::blocking;
 use crate::codex::Failure;
 use crate::model::problem::Problem;
 use crate::model::turn::Sandbox;
-use crate::settings::Home;
+use crate::settings::{ApprovalPolicy, CodexSettings, Home};
 
 /// The keys of Codex's config that bear on [`Policy`].
 const POLICY_KEYS: [&str; 9] = [
@@ -44,20 +44,53 @@ pub struct Policy {
 
 #[derive(Clone, Copy, Deserialize)]
 #[serde(tag = "type", rename_all = "camelCase")]
-enum SandboxPolicy {
+pub enum SandboxPolicy {
     WorkspaceWrite,
     DangerFullAccess,
     #[serde(other)]
     ReadOnly,
 }
 
+impl From<SandboxPolicy> for Sandbox {
+    fn from(policy: SandboxPolicy) -> Self {
+        match policy {
+            SandboxPolicy::ReadOnly => Self::ReadOnly,
+            SandboxPolicy::WorkspaceWrite => Self::WorkspaceWrite,
+            SandboxPolicy::DangerFullAccess => Self::DangerFullAccess,
+        }
+    }
+}
+
+/// What the bridge's settings allow its own thread, which a terminal may have opened with more.
+#[derive(Clone, Copy, Default)]
+pub struct Ceiling {
+    sandbox: Option<Sandbox>,
+    distrusts_commands: bool,
+}
+
+impl Ceiling {
+    pub fn of(settings: &CodexSettings) -> Self {
+        Self {
+            sandbox: settings.sandbox,
+            distrusts_commands: settings.approval_policy == Some(ApprovalPolicy::Untrusted),
+        }
+    }
+
+    /// For `turn/start` on a thread that is now in `present`. It only ever takes rights away.
+    pub fn impose(self, params: &mut Value, present: Sandbox) {
+        if let Some(limit) = self.sandbox.filter(|limit| *limit < present) {
+            let mode = if limit == Sandbox::ReadOnly { "readOnly" } else { "workspaceWrite" };
+            params["sandboxPolicy"] = json!({ "type": mode });
+        }
+        if self.distrusts_commands {
+            params["approvalPolicy"] = json!(ApprovalPolicy::Untrusted);
+        }
+    }
+}
+
 impl Policy {
     pub fn sandbox(&self) -> Sandbox {
-        match self.sandbox {
-            SandboxPolicy::ReadOnly => Sandbox::ReadOnly,
-            SandboxPolicy::WorkspaceWrite => Sandbox::WorkspaceWrite,
-            SandboxPolicy::DangerFullAccess => Sandbox::DangerFullAccess,
-        }
+        self.sandbox.into()
     }
 
     /// Puts a resumed thread under this policy, in a sandbox no wider than `limit`. Codex would

@@ -8,7 +8,7 @@ use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::client::Client;
-use super::policy::OwnerConfig;
+use super::policy::{Ceiling, OwnerConfig};
 use super::traffic::{Pending, Traffic};
 use super::wire::{Identified, Page, Turn};
 use crate::blocking;
@@ -27,8 +27,13 @@ pub struct ServerThread {
     record: ThreadRecord,
     traffic: Traffic,
     images: PathBuf,
-    /// What our own child was started under. `None` on the shared server.
-    config: Option<OwnerConfig>,
+    host: Host,
+}
+
+pub enum Host {
+    /// Our own, and what it was started under.
+    Child(OwnerConfig),
+    Shared(Ceiling),
 }
 
 #[derive(Deserialize)]
@@ -39,15 +44,9 @@ struct Terminal {
 }
 
 impl ServerThread {
-    pub fn new(
-        client: Client,
-        record: ThreadRecord,
-        images: PathBuf,
-        config: Option<OwnerConfig>,
-        under_way: Option<Turn>,
-    ) -> Self {
-        let traffic = Traffic::new(record.id.clone(), config.is_none(), under_way);
-        Self { client, record, traffic, images, config }
+    pub fn new(client: Client, record: ThreadRecord, images: PathBuf, host: Host, under_way: Option<Turn>) -> Self {
+        let traffic = Traffic::new(&record, matches!(host, Host::Shared(_)), under_way);
+        Self { client, record, traffic, images, host }
     }
 
     fn input(&self, id: &SubmissionId, prompt: &Prompt) -> Value {
@@ -125,7 +124,10 @@ impl Thread for ServerThread {
     }
 
     fn reach(&self) -> Reach {
-        if self.config.is_some() { Reach::Child } else { Reach::SharedServer }
+        match self.host {
+            Host::Child(_) => Reach::Child,
+            Host::Shared(_) => Reach::SharedServer,
+        }
     }
 
     async fn find(&self, submission: &Submission) -> Result<Option<TurnRecord>, Failure> {
@@ -152,7 +154,7 @@ impl Thread for ServerThread {
         if self.traffic.open_turn.is_some() {
             return Err(Failure::NotNow(still_running()));
         }
-        let Some(config) = &mut self.config else { return Ok(()) };
+        let Host::Child(config) = &mut self.host else { return Ok(()) };
         // The next connection takes up a new policy, or holds the turn for a broken config.
         config
             .still_stands(&self.client)
@@ -170,6 +172,9 @@ impl Thread for ServerThread {
         let mut params = self.input(id, prompt);
         if let Some(Tuning { model, effort }) = tuning {
             (params["model"], params["effort"]) = (json!(model), json!(effort));
+        }
+        if let Host::Shared(ceiling) = self.host {
+            ceiling.impose(&mut params, self.traffic.sandbox);
         }
         let Started { turn } = self.client.call("turn/start", params).await?;
         Ok(self.traffic.our_turn.insert(turn.id).clone())

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::client::{Client, Incoming};
+use super::policy::SandboxPolicy;
 use super::requests::{self, Answers, Request};
 use super::wire::{Item, RateLimits, TokenUsage, Turn};
 use crate::codex::Event;
@@ -16,6 +17,7 @@ use crate::model::approval::Verdict;
 use crate::model::ids::{RequestId, ThreadId, TurnId};
 use crate::model::readings::Reading;
 use crate::model::tuning::Tuning;
+use crate::model::turn::{Sandbox, ThreadRecord};
 
 const METHOD_NOT_FOUND: i32 = -32601;
 /// Deltas are most of the traffic, and are not worth parsing.
@@ -47,7 +49,15 @@ struct Notification {
     diff: Option<String>,
     token_usage: Option<TokenUsage>,
     rate_limits: Option<RateLimits>,
-    thread_settings: Option<Tuning>,
+    thread_settings: Option<ThreadSettings>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ThreadSettings {
+    sandbox_policy: SandboxPolicy,
+    #[serde(flatten)]
+    tuning: Tuning,
 }
 
 /// An event, or what has to be done first to have it.
@@ -62,6 +72,8 @@ pub struct Traffic {
     thread: ThreadId,
     /// On the shared server, other threads and another person at the desk use the connection too.
     is_shared: bool,
+    /// The desk can change it at any time.
+    pub sandbox: Sandbox,
     pub pending: VecDeque<Pending>,
     pub open_turn: Option<TurnId>,
     /// The last turn that a message of ours went into.
@@ -77,11 +89,12 @@ pub struct Traffic {
 }
 
 impl Traffic {
-    pub fn new(thread: ThreadId, is_shared: bool, under_way: Option<Turn>) -> Self {
+    pub fn new(thread: &ThreadRecord, is_shared: bool, under_way: Option<Turn>) -> Self {
         let joined = under_way.as_ref().map(|turn| turn.id.clone());
         let mut traffic = Self {
-            thread,
+            thread: thread.id.clone(),
             is_shared,
+            sandbox: thread.sandbox,
             pending: joined.iter().map(|turn| Pending::Ready(Event::TurnStarted(turn.clone()))).collect(),
             open_turn: joined.clone(),
             our_turn: None,
@@ -190,8 +203,13 @@ impl Traffic {
             }
             "turn/diff/updated" => Event::Reading(Reading::Diff(notification.diff?)),
             "thread/tokenUsage/updated" => Event::Reading(Reading::Context(notification.token_usage?.into())),
-            // On our own child, a change only echoes what the chat chose.
-            _ => Event::Reading(Reading::Tuning(notification.thread_settings.filter(|_| self.is_shared)?)),
+            _ => {
+                // On our own child, a change only echoes what the chat chose.
+                let ThreadSettings { sandbox_policy, tuning } =
+                    notification.thread_settings.filter(|_| self.is_shared)?;
+                self.sandbox = sandbox_policy.into();
+                Event::Reading(Reading::Tuning(tuning))
+            }
         };
         self.emit(event);
         Some(())

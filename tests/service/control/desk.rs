@@ -13,6 +13,8 @@ use crate::bound;
 use crate::codex::{can_write, set_sandbox_mode};
 
 const ASKS_AT_THE_DESK: &str = "Would you like to run";
+/// In the prompt with which Codex has a thread summarised.
+const COMPACTION: &str = "COMPACTION";
 
 /// The terminal also asks the model for a title, so the prompt has to choose the step.
 fn by_prompt(request: &Request) -> Step {
@@ -20,24 +22,39 @@ fn by_prompt(request: &Request) -> Step {
         Some(("escalate", command)) => Step::escalate(command),
         Some(("serve", command)) => in_the_background(command),
         Some(("run", command)) => Step::run(command),
+        Some(("wonder", title)) => {
+            Step::call("request_user_input_async", &json!({ "questions": [{ "title": title }] }))
+        }
         Some(("hold", _)) => Step::Echo.held(),
+        _ if request.prompt().contains(COMPACTION) => Step::say("A summary.").held(),
         _ => Step::Echo,
     }
+}
+
+fn configure_desk(bridge: &Bridge, first_lines: &str) {
+    let trust = format!("[projects.{:?}]\ntrust_level = 'trusted'\n[tui]\nshow_tooltips = false\n", bridge.root());
+    let offer_declined = "[notice.model_migrations]\n'gpt-5.5' = 'gpt-6-sol'\n";
+    bridge.configure_codex(|config| [first_lines, &config, &trust, offer_declined].concat());
 }
 
 fn bridge_beside_a_desk() -> (Telegram, Bridge) {
     let (chat, mut bridge) = bound("full");
     bridge.model = Model::improvising(by_prompt);
-    let trust = format!("[projects.{:?}]\ntrust_level = 'trusted'\n[tui]\nshow_tooltips = false\n", bridge.root());
-    let offer_declined = "[notice.model_migrations]\n'gpt-5.5' = 'gpt-6-sol'\n";
-    bridge.configure_codex(|config| config + &trust + offer_declined);
+    configure_desk(&bridge, "");
     bridge.set("codex.park_after", "1s").start();
     (chat, bridge)
 }
 
+/// Waits for the turn's end too, since what is typed before it would join the turn.
+#[track_caller]
+fn converse(terminal: &Terminal, prompt: &str) {
+    terminal.enter(prompt);
+    let answer = format!("echo: {prompt}");
+    testkit::eventually(&answer, || terminal.screen().rsplit_once(&answer)?.1.contains("Worked for").then_some(()));
+}
+
 fn begin(terminal: Terminal) -> Terminal {
-    terminal.enter("good morning");
-    terminal.expect("echo: good morning");
+    converse(&terminal, "good morning");
     terminal
 }
 
@@ -178,4 +195,101 @@ fn the_bridges_own_thread_can_be_opened_at_the_desk_while_it_is_parked() {
     terminal.expect("echo: one");
     chat.exchange("two", "echo: two");
     terminal.expect("echo: two");
+}
+
+#[test]
+fn desk_turns_that_end_while_the_bridge_is_down_are_mirrored_once() {
+    for is_shared in [true, false] {
+        let (chat, mut bridge) = bridge_beside_a_desk();
+        let _server = is_shared.then(|| SharedServer::start(&bridge));
+        let terminal = begin(Terminal::codex(&bridge, if is_shared { &[] } else { &["--no-daemon"] }));
+        let type_in = |prompt: &str| converse(&terminal, prompt);
+        chat.exchange("/attach", if is_shared { "shared with the terminal" } else { "holds it privately" });
+        if is_shared {
+            chat.exchange("from the phone", "echo: from the phone");
+        }
+        type_in("seen live");
+        chat.expect("echo: seen live");
+        bridge.stop();
+        type_in("first missed");
+        type_in("second missed");
+        bridge.start();
+        chat.expect("echo: second missed");
+        bridge.restart();
+        type_in("the end");
+        chat.expect("echo: the end");
+
+        let mirrored: Vec<String> = chat.texts().into_iter().filter(|text| text.contains("From the desk")).collect();
+        let prompts: Vec<&str> = mirrored.iter().filter_map(|text| text.split(['“', '”']).nth(1)).collect();
+        assert_eq!(prompts, ["seen live", "first missed", "second missed", "the end"]);
+        assert_eq!(chat.texts().iter().filter(|text| text.contains("from the phone")).count(), usize::from(is_shared));
+    }
+}
+
+/// The desk's turn is all that runs when the bridge comes back with a message that it never sent.
+fn beside_an_unsent_message(begin_desk_turn: fn(&Bridge, &Terminal)) -> Vec<String> {
+    let (chat, mut bridge) = bridge_beside_a_desk();
+    bridge.set_variable("CODEX_BRIDGE_FAULT", "session.claimed=kill").restart();
+    let _server = SharedServer::start(&bridge);
+    let terminal = begin(Terminal::codex(&bridge, &[]));
+    chat.exchange("/attach", "shared with the terminal");
+    bridge.await_health("outbox", "queue_depth", 0);
+    chat.say("unsent");
+    bridge.await_exit();
+    begin_desk_turn(&bridge, &terminal);
+    bridge.set_variable("CODEX_BRIDGE_FAULT", "").start();
+    bridge.model.release();
+    chat.expect("echo: unsent");
+    assert_eq!(times_asked(&bridge, "unsent"), 1);
+    chat.texts()
+}
+
+#[test]
+fn a_desk_turn_that_recovery_waits_for_is_still_mirrored() {
+    let texts = beside_an_unsent_message(|bridge, terminal| {
+        terminal.enter("hold this");
+        await_request(bridge, "hold this");
+    });
+    assert_eq!(texts.iter().filter(|text| text.contains("echo: hold this")).count(), 1);
+}
+
+#[test]
+fn a_compaction_at_the_desk_is_not_taken_for_the_answer_to_an_unsent_message() {
+    let texts = beside_an_unsent_message(|bridge, terminal| {
+        terminal.enter("/compact");
+        let is_compaction = |request: &Request| request.prompt().contains(COMPACTION);
+        testkit::eventually("the compaction", || bridge.model.requests().into_iter().find(is_compaction));
+    });
+    assert!(!texts.concat().contains("without an answer"));
+}
+
+#[test]
+fn a_question_in_passing_at_the_desk_reaches_the_chat() {
+    let (chat, bridge) = bridge_beside_a_desk();
+    let _server = SharedServer::start(&bridge);
+    let terminal = Terminal::run(&bridge, testkit::codex::binary(), &["--model", "gpt-6.3-astra"]);
+    terminal.expect("GPT-6.3");
+    let terminal = begin(terminal);
+    chat.exchange("/attach", "shared with the terminal");
+    terminal.enter("wonder Which colour?");
+    chat.expect("tool said");
+    let asks = |text: &&String| text.matches("Which colour?").count() == 2;
+    assert_eq!(chat.texts().iter().filter(asks).count(), 1, "{:?}", chat.texts());
+}
+
+#[test]
+fn a_terminal_that_opens_the_bridges_own_thread_does_not_widen_its_turns() {
+    for (sandbox, expected) in [("read-only", [false, false]), ("workspace-write", [true, false])] {
+        let (_chat, mut bridge) = bridge_beside_a_desk();
+        configure_desk(&bridge, "sandbox_mode = 'danger-full-access'\n");
+        bridge.set("codex.sandbox", sandbox).restart();
+        assert_eq!(can_write(&bridge), expected);
+        await_parked(&bridge);
+        let _server = SharedServer::start(&bridge);
+        let terminal = Terminal::codex(&bridge, &["resume", bridge.model.request(1).thread()]);
+        for round in ["one", "two"] {
+            converse(&terminal, round);
+            assert_eq!(can_write(&bridge), expected, "{sandbox}, round {round}");
+        }
+    }
 }

@@ -40,7 +40,9 @@ fn a_message_that_grew_old_in_a_pause_waits_for_a_go_ahead() {
     eventually("it to grow old", || (unix_time() > kept_at + 5).then_some(()));
     chat.exchange("/resume", "old when the pause ended");
     assert_eq!(prompts(&bridge), [""; 0]);
-    chat.exchange("/retry", "echo: old news");
+    // A go-ahead that is given during a pause holds at its end.
+    ["/pause", "/retry", "/resume"].into_iter().for_each(|command| chat.say(command));
+    chat.expect("echo: old news");
 }
 
 #[test]
@@ -74,6 +76,16 @@ fn restarting_codex_ends_a_turn_even_if_codex_is_frozen() {
     chat.exchange("/restart codex", "Codex is back");
     chat.expect("Stopped.");
     chat.exchange("next", "echo: next");
+}
+
+#[test]
+fn a_compaction_that_a_restart_cuts_off_is_reported() {
+    let (chat, bridge) = started("full");
+    bridge.model.script([Step::Echo, Step::Echo.held()]);
+    chat.exchange("one", "echo: one");
+    chat.say("/compact");
+    bridge.model.request(2);
+    chat.exchange("/restart codex", "The thread was not compacted.");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Codex's questions reach the chat and take an answer, unless they ask for a secret.
 
-use serde_json::json;
+use serde_json::{Value, json};
 use testkit::bridge::Bridge;
 use testkit::model::Step;
 use testkit::telegram::Telegram;
@@ -44,15 +44,54 @@ fn an_mcp_tool_is_approved_and_its_form_is_checked_and_answered() {
     bridge.await_list("/approvals", 0);
 }
 
-#[test]
-fn a_plain_message_answers_the_one_question_that_waits() {
+fn with_questions() -> (Telegram, Bridge) {
     let (chat, mut bridge) = bound("full");
     bridge.configure_codex(|config| config.replace("[features]", "[features]\ndefault_mode_request_user_input = true"));
     bridge.start();
-    let question = |id: &str| {
-        let options = json!([{ "label": "Red", "description": "Warm." }, { "label": "Blue", "description": "Cool." }]);
-        json!({ "id": id, "header": "Colour", "question": format!("Which {id}?"), "options": options })
-    };
+    (chat, bridge)
+}
+
+fn question(id: &str) -> Value {
+    let options = json!([{ "label": "Red", "description": "Warm." }, { "label": "Blue", "description": "Cool." }]);
+    json!({ "id": id, "header": "Colour", "question": format!("Which {id}?"), "options": options })
+}
+
+fn asking(question: Value) -> Step {
+    Step::call("request_user_input", &json!({ "questions": [question] }))
+}
+
+#[test]
+fn a_plain_answer_counts_whatever_waits_elsewhere_but_not_after_a_change_of_session() {
+    let (chat, bridge) = with_questions();
+    let code = code_of(&asked(&chat, &bridge, asking(question("wall"))));
+    chat.exchange("/new", "new session");
+    chat.exchange("write the tests", "echo: write the tests");
+    chat.exchange(&format!("/answer {code} Red"), "tool said");
+
+    bridge.model.script([Step::escalate("true"), asking(question("door"))]);
+    bridge.post("/ask?wait_seconds=0", &json!({ "prompt": "elsewhere" }));
+    bridge.await_list("/approvals", 1);
+    chat.exchange("go on", "Which door?");
+    testkit::eventually("its delivery", || bridge.get("/approvals")["approvals"][1]["delivered_at"].as_str().map(drop));
+    // An answer within the second in which another request was closed would not count.
+    let shown_at = testkit::unix_time();
+    testkit::eventually("the next second", || (testkit::unix_time() > shown_at).then_some(()));
+    chat.exchange("Blue", "Answered");
+}
+
+#[test]
+fn a_secret_in_a_question_is_masked_in_the_chat_and_the_api() {
+    let (chat, bridge) = with_questions();
+    let (mut leaky, secret) = (question("wall"), bridge.token());
+    leaky["question"] = json!(format!("Is it {secret}?"));
+    leaky["options"][0] = json!({ "label": secret, "description": secret });
+    assert!(!asked(&chat, &bridge, asking(leaky)).text.contains(&secret));
+    assert!(!bridge.get("/approvals").to_string().contains(&secret));
+}
+
+#[test]
+fn a_plain_message_answers_the_one_question_that_waits() {
+    let (chat, bridge) = with_questions();
     let ask = Step::call("request_user_input", &json!({ "questions": [question("wall"), question("door")] }));
     assert!(asked(&chat, &bridge, ask).text.contains("(2) Blue: Cool."));
     chat.exchange("2", "one for each question");

@@ -8,10 +8,9 @@ use crate::model::message::{Body, Inbound};
 use crate::render::{notices, requests};
 
 /// The request that a message without a code can only have meant, or else how many wait.
-fn only_meant(db: &Db<'_>, message: &Inbound) -> Result<std::result::Result<Approval, usize>> {
+fn only_meant(db: &Db<'_>, message: &Inbound, waiting: &[Approval]) -> Result<std::result::Result<Approval, usize>> {
     let written_at = message.sent_at.unwrap_or(db.now);
-    let waiting = db.waiting_approvals()?;
-    Ok(match &waiting[..] {
+    Ok(match waiting {
         // Within one second, the answer may have been meant for the request before.
         [only]
             if only.was_shown_before(&message.conversation, written_at) && !db.closed_approval_since(written_at)? =>
@@ -33,8 +32,16 @@ fn respond(db: &Db<'_>, code: &ApprovalCode, response: &Response) -> Result<Stri
 /// A turn that waits on a question would keep an ordinary message queued behind it for ever, so
 /// the message is taken as the answer. `None` if no question is meant.
 pub fn answer_in_plain_words(db: &Db<'_>, message: &Inbound, text: &str) -> Result<Option<String>> {
-    let question = only_meant(db, message)?.ok().filter(|only| !only.request.fields.is_empty());
-    question.map(|question| respond(db, &question.code, &Response::Typed(text.to_owned()))).transpose()
+    let mut waiting = db.waiting_approvals()?;
+    waiting.retain(|request| request.conversation == message.conversation);
+    let Some(question) = only_meant(db, message, &waiting)?.ok().filter(|only| !only.request.fields.is_empty()) else {
+        return Ok(None);
+    };
+    // After /new or /detach, what the owner writes is for the session that they went to.
+    if db.has_left(&message.conversation, question.session, question.created_at)? {
+        return Ok(None);
+    }
+    respond(db, &question.code, &Response::Typed(text.to_owned())).map(Some)
 }
 
 impl Call<'_> {
@@ -56,7 +63,7 @@ impl Call<'_> {
     fn respond(&self, code: Option<ApprovalCode>, response: &Response) -> Result<Outcome> {
         let meant = match code {
             Some(code) => Ok(code),
-            None => only_meant(self.db, self.message)?.map(|only| only.code),
+            None => only_meant(self.db, self.message, &self.db.waiting_approvals()?)?.map(|only| only.code),
         };
         Ok(match meant {
             Ok(code) => respond(self.db, &code, response)?.into(),

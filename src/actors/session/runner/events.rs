@@ -122,8 +122,16 @@ impl Runner<'_> {
             TurnItem::Image(_) => "Image",
         });
         if let Some(turn) = self.desk_turn.as_mut().filter(|turn| turn.id == *id) {
+            let is_interim = matches!(item, TurnItem::Interim(_));
             turn.items.push(item);
-            return Ok(());
+            if !is_interim {
+                return Ok(());
+            }
+            // What is meant to be read at once, such as a question, does not wait for the turn's end.
+            let early = turn.items.iter().filter(|item| !matches!(item, TurnItem::Answer(_) | TurnItem::Image(_)));
+            let so_far = TurnRecord { id: id.clone(), items: early.cloned().collect(), end: TurnEnd::Interrupted };
+            let session = self.shared.id;
+            return self.shared.record(move |db| settlement::mirror(db, session, &so_far)).await;
         }
         let Some(turn) = self.running().filter(|turn| turn.id == *id) else { return Ok(()) };
         let earlier_interims = || turn.items.iter().filter(|item| matches!(item, TurnItem::Interim(_))).count();
@@ -181,10 +189,6 @@ impl Runner<'_> {
         if let Some((asker, _)) = self.compacting.take() {
             return self.shared.notify(asker, notices::compaction_ended(&end)).await;
         }
-        // One with a receipt is ours after all, and recovery has settled it.
-        if items.iter().any(|item| matches!(item, TurnItem::Receipt(_))) {
-            return Ok(());
-        }
         let session = self.shared.id;
         self.shared.record(move |db| settlement::mirror(db, session, &TurnRecord { id, items, end })).await
     }
@@ -200,7 +204,7 @@ impl Runner<'_> {
         let record = TurnRecord { id: turn.id, items: std::mem::take(&mut turn.items), end };
         let (mut taken, mut missed) = (Vec::new(), Vec::new());
         for (index, submission) in turn.submissions.into_iter().enumerate() {
-            if record.accounts_for(&submission.id, index == 0, cause) {
+            if record.accounts_for(&submission.id, index == 0 && !turn.is_rejoined, cause) {
                 taken.push(submission.id);
             } else if self.thread.reach() != Reach::Child {
                 // It may have gone into a turn of its own.
@@ -216,7 +220,10 @@ impl Runner<'_> {
         let readings = self.journal.take();
         let settling = self.shared.record(move |db| {
             db.save_readings(start.session, &readings)?;
-            if !(taken.is_empty() || (lacks_model && settlement::fall_back(db, &start, &taken)?)) {
+            if taken.is_empty() {
+                // It was the desk's turn, and ended without taking our messages.
+                settlement::mirror(db, start.session, &record)?;
+            } else if !(lacks_model && settlement::fall_back(db, &start, &taken)?) {
                 settlement::settle_turn(db, &record, &start, &taken, cause)?;
             }
             missed.into_iter().try_for_each(|(fate, id)| db.settle(&[id], &fate))

@@ -22,7 +22,7 @@ use crate::model::message::Conversation;
 use crate::model::problem::Problem;
 use crate::model::readings::Readings;
 use crate::model::session::SessionRecord;
-use crate::model::turn::{StopCause, TurnItem};
+use crate::model::turn::{StopCause, TurnEnd, TurnItem};
 use crate::render::notices;
 
 /// How often a running turn's clocks are read. An idle session has no timer.
@@ -133,11 +133,15 @@ impl<'a> Runner<'a> {
     /// After an error, whatever was open is recovered by the next connection.
     pub async fn serve(mut self) -> Result<Exit, Problem> {
         let served = self.run().await;
+        let cut_off = self.compacting.take().filter(|_| self.thread.reach() == Reach::Child);
         self.thread.close().await;
         [DESK, COMPOSER].into_iter().for_each(|concern| self.shared.health.clear(concern));
         let id = self.shared.id;
         // If the store fails, so does the next connection, which expires them too.
         let _ = self.shared.record(move |db| db.expire_approvals(Some(id))).await;
+        if let Some((asker, _)) = cut_off {
+            let _ = self.shared.notify(asker, notices::compaction_ended(&TurnEnd::Interrupted)).await;
+        }
         served
     }
 

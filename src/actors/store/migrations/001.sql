@@ -23,6 +23,7 @@ CREATE TABLE sessions (
     sandbox           TEXT NOT NULL DEFAULT 'read-only',
     replaced          INTEGER NOT NULL DEFAULT 0, -- its earlier thread is gone, and the owner is yet to hear
     last_turn         TEXT,
+    mirrored_to       INTEGER NOT NULL DEFAULT 0,
     cwd               TEXT,
     title             TEXT,
     model             TEXT,
@@ -86,6 +87,7 @@ CREATE TABLE messages (
     told_last  INTEGER NOT NULL DEFAULT 0, -- in state 'attention': the chat's latest notice is about it
     sent_at    INTEGER NOT NULL,
     ready_at   INTEGER NOT NULL,
+    retried_at INTEGER NOT NULL DEFAULT 0, -- the owner's go-ahead, from which its age counts afresh
     updated_at INTEGER NOT NULL,
     content    TEXT, -- JSON, until completion
     CHECK ((state = 'claimed') = (submission IS NOT NULL)),
