@@ -67,6 +67,23 @@ fn what_cannot_be_read_gets_a_notice_and_leaves_no_file() {
 }
 
 #[test]
+fn a_download_that_hangs_delays_no_other_transport() {
+    let other: &dyn testkit::contract::Provider = &testkit::bluebubbles::BlueBubbles::default();
+    let (chat, mut bridge) = bound("full");
+    bridge.add_settings(&other.settings());
+    bridge.start();
+    other.connect(Some(bridge.port()));
+    chat.store_file("dot", PNG);
+    chat.fail("getFile", [Fault::HangAfterWrite; 9]);
+    chat.deliver([document(&chat, "dot", "dot")]);
+    chat.call("getFile", 1);
+
+    other.deliver(&other.picture_event(PNG));
+    other.await_shown(0, "Attached photo");
+    assert_eq!(chat.texts(), [""; 0]);
+}
+
+#[test]
 fn a_download_survives_a_crash_or_a_panic() {
     for fault in ["media.fetched=kill", "media.fetched=panic"] {
         let (chat, mut bridge) = bound("full");

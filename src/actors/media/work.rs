@@ -5,6 +5,8 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use actix::Recipient;
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
 use tokio::sync::Notify;
 use tokio::time::sleep;
 
@@ -14,8 +16,9 @@ use crate::actors::store::{Draft, Store};
 use crate::actors::transports::{FetchFile, TransportLink};
 use crate::actors::{STORE_RETRY, Wake};
 use crate::media::{Folders, LinkCard, Previewer, Transcriber, cannot_save};
+use crate::model::ids::MessageKey;
 use crate::model::media::{FetchError, FileSource, LoadedFile, OutgoingFile, SavedFile};
-use crate::model::message::{Attachment, VOICE_NOTE};
+use crate::model::message::{Attachment, Content, VOICE_NOTE};
 use crate::model::problem::Problem;
 use crate::render::{self, notices};
 use crate::{fault, model};
@@ -50,12 +53,20 @@ async fn with_retries<T>(attempt: impl AsyncFn() -> Result<T, FetchError>) -> Re
 }
 
 impl MediaParts {
+    /// One message at a time from each transport, so that one which hangs delays no other.
     pub async fn keep_fetching(self: Rc<Self>) {
+        let (mut fetches, mut busy) = (FuturesUnordered::new(), Vec::new());
         loop {
-            match self.fetch_next().await {
-                Ok(true) => self.session.do_send(Wake),
-                Ok(false) => self.woken.notified().await,
-                Err(_) => sleep(STORE_RETRY).await,
+            tokio::select! {
+                Some(transport) = fetches.next() => busy.retain(|other| *other != transport),
+                (key, transport, content) = self.next_to_fetch(busy.clone()) => {
+                    busy.push(transport.clone());
+                    let media = &self;
+                    fetches.push(async move {
+                        media.fetch_all(key, &transport, content).await;
+                        transport
+                    });
+                }
             }
         }
     }
@@ -67,17 +78,32 @@ impl MediaParts {
         }
     }
 
-    /// False if no message waits for its attachments.
-    async fn fetch_next(&self) -> Result<bool, Problem> {
-        let Some((key, transport, mut content)) = self.store.transact(|db| db.next_to_fetch()).await? else {
-            return Ok(false);
-        };
+    /// Waits for a message from a transport that is not `busy`. Safe to cancel.
+    async fn next_to_fetch(&self, busy: Vec<String>) -> (MessageKey, String, Content) {
+        loop {
+            let busy = busy.clone();
+            match self.store.transact(move |db| db.next_to_fetch(&busy)).await {
+                Ok(Some(message)) => return message,
+                Ok(None) => self.woken.notified().await,
+                Err(_) => sleep(STORE_RETRY).await,
+            }
+        }
+    }
+
+    async fn fetch_all(&self, key: MessageKey, transport: &str, mut content: Content) {
         let _busy = self.health.busy();
         for attachment in content.attachments.iter_mut().filter(|attachment| attachment.file_id.is_some()) {
-            attachment.failure = self.fetch(&transport, attachment).await.err();
+            attachment.failure = self.fetch(transport, attachment).await.err();
         }
         fault::point("media.fetched");
-        self.store.transact(move |db| db.save_fetched(&key, &content)).await.map(|()| true)
+        // Fetching it again would pay for its transcript again.
+        loop {
+            let (key, content) = (key.clone(), content.clone());
+            match self.store.transact(move |db| db.save_fetched(&key, &content)).await {
+                Ok(()) => return self.session.do_send(Wake),
+                Err(_) => sleep(STORE_RETRY).await,
+            }
+        }
     }
 
     async fn fetch(&self, transport: &str, attachment: &mut Attachment) -> Result<(), Problem> {

@@ -105,11 +105,13 @@ impl Db<'_> {
         .map(drop)
     }
 
-    /// The oldest queued message whose attachments are still at its transport.
-    pub fn next_to_fetch(&self) -> Result<Option<(MessageKey, String, Content)>> {
-        let sql =
-            "SELECT key, transport, content FROM messages WHERE state = 'admitted' AND fetching ORDER BY seq LIMIT 1";
-        self.first(sql, [], |row| Ok((row.get("key")?, row.get("transport")?, columns::json(row, "content")?)))
+    /// The oldest queued message whose attachments are still at its transport, unless that is `busy`.
+    pub fn next_to_fetch(&self, busy: &[String]) -> Result<Option<(MessageKey, String, Content)>> {
+        let sql = "SELECT key, transport, content FROM messages WHERE state = 'admitted' AND fetching
+                   AND transport NOT IN (SELECT value FROM json_each(?)) ORDER BY seq LIMIT 1";
+        self.first(sql, [Json(busy)], |row| {
+            Ok((row.get("key")?, row.get("transport")?, columns::json(row, "content")?))
+        })
     }
 
     /// The message may have been stopped in the meantime.
