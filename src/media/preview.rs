@@ -20,6 +20,8 @@ const MAX_REDIRECTS: usize = 3;
 const MAX_PAGE_BYTES: usize = 256 << 10;
 const MAX_PICTURE_BYTES: usize = 4 << 20;
 const MAX_FIELD_CHARS: usize = 200;
+/// What a card needs, and what can hide a false copy of it. None of them holds other elements.
+const FLAT_TAGS: [&str; 4] = ["meta", "title", "script", "style"];
 
 #[derive(Debug, PartialEq)]
 pub struct LinkCard {
@@ -113,9 +115,22 @@ impl Previewer {
     }
 }
 
+/// Turns all other tags into text. A parser copies unclosed elements into each new paragraph, so a
+/// small page can otherwise take gigabytes.
+fn flattened(html: &str) -> String {
+    let mut pieces = html.split('<');
+    let start = pieces.next().unwrap_or_default().to_owned();
+    pieces.fold(start, |flat, piece| {
+        let tag = piece.strip_prefix('/').unwrap_or(piece);
+        let name = tag.split(|c: char| c.is_ascii_whitespace() || matches!(c, '/' | '>')).next().unwrap_or_default();
+        let is_kept = piece.starts_with("!--") || FLAT_TAGS.iter().any(|kept| kept.eq_ignore_ascii_case(name));
+        flat + if is_kept { "<" } else { "&lt;" } + piece
+    })
+}
+
 /// The page's title, description and picture address.
 fn describe(html: &str) -> [Option<String>; 3] {
-    let page = Html::parse_document(html);
+    let page = Html::parse_document(&flattened(html));
     let first_of = |selectors: &[&str]| {
         selectors.iter().find_map(|selector| {
             let element = page.select(&Selector::parse(selector).ok()?).next()?;
@@ -178,6 +193,16 @@ mod tests {
                 .collect())))
         };
         Previewer::guarded_by(Guard { look_up: Rc::new(look_up), allows: |address| address == SITE }).unwrap()
+    }
+
+    #[test]
+    fn a_page_is_described_without_building_its_body() {
+        let head = "<!DOCTYPE html><html><head><!-- <title>Old</title> --><script>s = '<title>No</title>'</script>\
+                    <TITLE>a <b> c</TITLE><meta\nname=description content='1 < 2 &amp; 3'/></head>";
+        let unclosed: String = (0..200).map(|number| format!("<b id={number}><metal>")).collect();
+        let page = format!("{head}<p>{unclosed}{}", "<p>x".repeat(200));
+        assert_eq!(describe(&page), [Some("a <b> c".into()), Some("1 < 2 & 3".into()), None]);
+        assert!(Html::parse_document(&flattened(&page)).tree.nodes().count() < 20);
     }
 
     #[actix_web::test]
