@@ -124,11 +124,13 @@ impl Db<'_> {
         Ok(self.execute(sql, params![message.id, Time(message.sent_at), send.id, account, send.fingerprint])? > 0)
     }
 
-    /// In a chat that is no self-chat, an owner who repeats a reply must still be heard.
-    fn never_echoes(&self, account: &str) -> Result<bool> {
+    /// In a chat that is no self-chat, an owner who repeats a reply must still be heard. Judged as of
+    /// a message's own date, since the echoes of later sends may only be unread.
+    fn never_echoes(&self, account: &str, as_of: Timestamp) -> Result<bool> {
         let sql = "SELECT count(*) >= ? AND count(echo) = 0 FROM sends
                    WHERE account = ? AND (echo IS NOT NULL OR (message_id IS NOT NULL AND began_at < ?))";
-        Ok(self.first(sql, (SENDS_WITHOUT_ECHO, account, Time(self.now - ECHO_DELAY)), |row| row.get(0))? == Some(true))
+        Ok(self.first(sql, (SENDS_WITHOUT_ECHO, account, Time(as_of.min(self.now) - ECHO_DELAY)), |row| row.get(0))?
+            == Some(true))
     }
 
     /// Whether an inbound event is a copy of one of our sends. Each send answers for one event only.
@@ -136,7 +138,7 @@ impl Db<'_> {
         if self.count("SELECT count(*) FROM sends WHERE echo = ?", [key])? > 0 {
             return Ok(true);
         }
-        if self.never_echoes(account)? {
+        if self.never_echoes(account, sent_at)? {
             return Ok(false);
         }
         let sql = "UPDATE sends SET echo = ?1 WHERE id = (
@@ -205,6 +207,21 @@ pub(super) mod tests {
             assert!(!later.absorb_echo("chat", &MessageKey::of(&["the owner's"]), "words", later.now)?);
             // Too early to tell, it might be a self-chat.
             assert!(db.absorb_echo("chat", &MessageKey::of(&["echo"]), "words", later.now)?);
+            Ok(())
+        });
+    }
+
+    #[test]
+    fn the_first_echoes_are_known_however_late_they_are_read() {
+        with_db(|db| {
+            let parts: Vec<String> = (0..SENDS_WITHOUT_ECHO).map(|number| format!("part {number}")).collect();
+            for part in &parts {
+                db.confirm_send("chat", &db.record_send("chat", part)?, &SeenMessage { id: part.clone(), ..ours(db) })?;
+            }
+            let after_sleep = Db { now: db.now + ECHO_DELAY * 100, ..*db };
+            for part in &parts {
+                assert!(after_sleep.absorb_echo("chat", &MessageKey::of(&[part]), part, db.now)?, "{part}");
+            }
             Ok(())
         });
     }
