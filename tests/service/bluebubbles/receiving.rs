@@ -184,6 +184,19 @@ fn an_attachment_that_comes_seconds_late_and_unannounced_follows_the_turn() {
 }
 
 #[test]
+fn a_photo_that_reaches_the_mac_late_is_not_called_unreadable() {
+    let (chat, bridge) = started(BlueBubbles::default(), NEVER);
+    let bare = chat.message("");
+    // Longer than an attachment is waited for.
+    std::thread::sleep(std::time::Duration::from_secs(7));
+    chat.store(&with_photo(&chat, &bare));
+    chat.post("new-message", &bare);
+    assert!(bridge.model.request(1).prompt().starts_with("[Attached photo"));
+    chat.expect("Attached photo");
+    assert_eq!(transcript(&chat).len(), 1);
+}
+
+#[test]
 fn an_attachment_that_comes_while_the_bridge_is_down_is_not_lost() {
     let (chat, mut bridge) = started(BlueBubbles::default(), NEVER);
     let message = chat.message("What is this?");

@@ -1,5 +1,7 @@
 //! Setting up BlueBubbles.
 
+use std::time::Duration;
+
 use async_trait::async_trait;
 use jiff::Timestamp;
 use secrecy::ExposeSecret;
@@ -43,7 +45,7 @@ impl Server {
         let (handle, guid) = record.parties()?;
         let chat = DirectChat::from_guid(guid)?;
         let binding = BlueBubblesSettings { chat, owner_handle: handle.to_owned(), ..self.settings.clone() };
-        let part = record.parts(Timestamp::now()).into_iter().next().filter(|_| record.is_owners(&binding))?;
+        let part = record.parts(Duration::ZERO).into_iter().next().filter(|_| record.is_owners(&binding))?;
         let conversation = Conversation { transport: NAME.to_owned(), address: binding.chat.address };
         Some(Heard {
             binding: vec![("chat_guid", guid.into()), ("owner_handle", handle.into())],

@@ -11,7 +11,7 @@ use url::form_urlencoded;
 
 use super::Chat;
 use super::api::CALL_DEADLINE;
-use super::record::{Part, Record};
+use super::record::{LATEST_ATTACHMENT, Part, Record};
 use crate::actors::inbox::Admit;
 use crate::actors::transports::receiving::keep_receiving;
 use crate::actors::transports::{Webhook, is_secret};
@@ -81,6 +81,10 @@ impl Chat {
         }
         // Webhooks come in any order, so another spelling is only a reason to ask the server again.
         self.guid.borrow_mut().take_if(|known| chat_guid.is_some_and(|guid| guid != known));
+        if is_new && is_owners {
+            self.posted_at.borrow_mut().retain(|_, at| at.elapsed() <= LATEST_ATTACHMENT);
+            self.posted_at.borrow_mut().insert(record.guid.clone(), Instant::now());
+        }
         let messages = self.sift(std::slice::from_ref(&record)).await?;
         self.admit(messages).await?;
         Ok((is_new && is_owners).then_some(record.guid))
@@ -141,7 +145,7 @@ impl Chat {
     /// Notes messages of the bound chat as seen, and returns what is new, the owner's, and no echo.
     async fn sift(&self, records: &[Record]) -> Result<Vec<Inbound>, Problem> {
         let owners = records.iter().filter(|record| record.is_owners(&self.settings));
-        let parts: Vec<Part> = owners.flat_map(|record| record.parts(Timestamp::now())).collect();
+        let parts: Vec<Part> = owners.flat_map(|record| record.parts(self.age_of(record))).collect();
         let either_sides = records.iter().filter(|record| record.is_ours() || record.is_owners(&self.settings));
         let seen: Vec<_> = either_sides.map(Record::as_seen).collect();
         let account = self.account.clone();
@@ -163,6 +167,12 @@ impl Chat {
             messages.push(Inbound { key, conversation, sent_at: Some(sent_at), body: Body::Written(content) });
         }
         Ok(messages)
+    }
+
+    /// A message that reaches the Mac late keeps its date, and its attachment is later still.
+    fn age_of(&self, record: &Record) -> Duration {
+        let by_date = || Duration::try_from(Timestamp::now().duration_since(record.sent_at())).unwrap_or_default();
+        self.posted_at.borrow().get(&record.guid).map_or_else(by_date, Instant::elapsed)
     }
 
     async fn quote(&self, guid: Option<String>) -> Option<Quoted> {

@@ -8,12 +8,14 @@ mod outbound;
 mod record;
 
 use std::cell::RefCell;
+use std::collections::HashMap;
 use std::rc::Rc;
 
 use actix::{
     Actor, ActorFutureExt, AsyncContext, Context, Handler, Recipient, ResponseActFuture, SpawnHandle, WrapFuture, fut,
 };
 use tokio::sync::Notify;
+use tokio::time::Instant;
 
 use self::api::Api;
 pub(super) use self::guide::GUIDE;
@@ -53,6 +55,8 @@ struct Chat {
     account: String,
     /// As the server last spelled it.
     guid: RefCell<Option<String>>,
+    /// When the webhook brought each of the latest messages, by GUID.
+    posted_at: RefCell<HashMap<String, Instant>>,
     /// Brings the next catching up forward.
     nudge: Notify,
     mode: Mode,
@@ -103,6 +107,7 @@ impl BlueBubbles {
             settings: settings.clone(),
             account: format!("{NAME}:{}:{}", settings.chat.address, settings.owner_handle),
             guid: RefCell::default(),
+            posted_at: RefCell::default(),
             nudge: Notify::new(),
             mode: around.mode,
             inbox: around.inbox.clone(),

@@ -14,7 +14,7 @@ use crate::model::message::{Attachment, Content, VOICE_NOTE};
 use crate::settings::transports::BlueBubblesSettings;
 
 /// A message can be empty for this long only because its attachment is late.
-const LATEST_ATTACHMENT: Duration = Duration::from_secs(6);
+pub const LATEST_ATTACHMENT: Duration = Duration::from_secs(6);
 /// Marks an attachment's place in the text.
 const PLACEHOLDER: char = '\u{fffc}';
 /// The pictures of a link's preview, which the owner did not attach.
@@ -160,7 +160,8 @@ impl Record {
         }
     }
 
-    pub fn parts(&self, now: Timestamp) -> Vec<Part> {
+    /// `age` is how long the server has had the message.
+    pub fn parts(&self, age: Duration) -> Vec<Part> {
         let part = |name: &str, fingerprint, content| Part {
             key: MessageKey::of(&[NAME, &self.guid, name]),
             sent_at: self.sent_at(),
@@ -181,7 +182,7 @@ impl Record {
         let mut parts: Vec<Part> = words.into_iter().chain(files).collect();
         match parts.first_mut() {
             Some(first) => first.replies_to.clone_from(&self.thread_originator_guid),
-            None if self.sent_at() < now - LATEST_ATTACHMENT => {
+            None if age > LATEST_ATTACHMENT => {
                 parts.push(part("unreadable", None, holding(Attachment::new("message of an unknown kind", None))));
             }
             None => {}
@@ -212,7 +213,6 @@ mod tests {
     use crate::settings::transports::DirectChat;
 
     const OWNER: &str = "+12025550123";
-    const SENT_AT: Timestamp = Timestamp::UNIX_EPOCH;
 
     fn binding() -> BlueBubblesSettings {
         BlueBubblesSettings {
@@ -243,8 +243,8 @@ mod tests {
             { "guid": "b", "transferName": "0A.pluginPayloadAttachment", "mimeType": null },
             { "guid": "c", "transferName": "Audio Message.caf", "mimeType": null, "uti": SPOKEN_TYPE },
         ]);
-        let parts =
-            record(json!({ "subject": "Trip", "text": "\u{fffc}Look", "attachments": attachments })).parts(SENT_AT);
+        let parts = record(json!({ "subject": "Trip", "text": "\u{fffc}Look", "attachments": attachments }))
+            .parts(Duration::ZERO);
         let summaries: Vec<&str> = parts.iter().map(|part| part.content.summary()).collect();
         assert_eq!(summaries, ["Trip\nLook", "photo", VOICE_NOTE]);
     }
@@ -253,8 +253,8 @@ mod tests {
     fn unreadable_content_gets_a_notice_once_no_attachment_can_be_expected() {
         let lone_surrogate = json_with(json!({ "text": "HALF" })).replace("HALF", "\\ud83d");
         let record: Record = serde_json::from_str(&lone_surrogate).unwrap();
-        assert!(record.parts(SENT_AT + LATEST_ATTACHMENT).is_empty());
-        assert_eq!(record.parts(SENT_AT + LATEST_ATTACHMENT * 2)[0].content.summary(), "message of an unknown kind");
+        assert!(record.parts(LATEST_ATTACHMENT).is_empty());
+        assert_eq!(record.parts(LATEST_ATTACHMENT * 2)[0].content.summary(), "message of an unknown kind");
     }
 
     #[test]
@@ -276,7 +276,7 @@ mod tests {
         with_file["attachments"] = json!([fake.attachment("dot.png", "image/png", b"")]);
         hostile::fuzz(&[fake.message("hello"), fake.message(""), with_file], |json| {
             let record: Record = serde_json::from_str(json).ok()?;
-            let contents: Vec<Content> = record.parts(Timestamp::now()).into_iter().map(|part| part.content).collect();
+            let contents: Vec<Content> = record.parts(Duration::MAX).into_iter().map(|part| part.content).collect();
             record.bound_chat(&binding).filter(|_| record.is_owners(&binding) && !record.shows_send(""))?;
             Some(format!("{contents:?} {:?}", record.as_seen()))
         });
@@ -315,7 +315,7 @@ mod tests {
             date: i64,
         ) {
             let record = record(json!({ field: value, "dateCreated": date }));
-            prop_assert!(!record.parts(Timestamp::MAX).is_empty());
+            prop_assert!(!record.parts(Duration::MAX).is_empty());
         }
     }
 }
