@@ -123,9 +123,9 @@ fn receipt(Status { id, status, biz_opaque_callback_data, errors }: Status) -> O
 }
 
 fn heard(Envelope { id, timestamp, .. }: Envelope, message: &Value, settings: &WhatsAppSettings) -> Option<Heard> {
-    let body = match message["type"].as_str() {
-        Some("reaction" | "edit" | "revoke" | "system" | "request_welcome") => return None,
-        Some("interactive") => Body::Pressed(Command::pressed(message["interactive"]["button_reply"]["id"].as_str()?)),
+    let body = match (message["type"].as_str(), message["interactive"]["button_reply"]["id"].as_str()) {
+        (Some("reaction" | "edit" | "revoke" | "system" | "request_welcome"), _) => return None,
+        (Some("interactive"), Some(button)) => Body::Pressed(Command::pressed(button)),
         _ => Body::Written(content(message)),
     };
     let seconds = timestamp.as_str().and_then(|text| text.parse().ok()).or(timestamp.as_i64());
@@ -180,6 +180,14 @@ mod tests {
 
     fn id(prefix: &'static str) -> impl Strategy<Value = Option<String>> {
         prop::option::of(prop_oneof![Just(String::new()), Just(format!("{prefix}1")), Just(format!("{prefix}2"))])
+    }
+
+    #[test]
+    fn an_interactive_message_that_is_no_press_is_not_dropped_in_silence() {
+        let settings = Settings::for_fake(&testkit::whatsapp::WhatsApp::default()).whatsapp.unwrap();
+        let form = testkit::whatsapp::capture("06-button-reply").replace("button_reply", "nfm_reply");
+        let body = parse(form.as_bytes(), &settings).messages.remove(0).message.body;
+        assert!(matches!(body, Body::Written(content) if content.summary() == "message of an unknown kind"));
     }
 
     #[test]

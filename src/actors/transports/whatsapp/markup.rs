@@ -8,11 +8,15 @@ pub const DIALECT: Dialect = Dialect {
     bold: "*",
     italic: "_",
     strikethrough: "~",
-    text: |text| text.split_inclusive('\n').map(keep_literal).collect(),
-    link: |label, url| if label == url { url.to_owned() } else { format!("{label} ({url})") },
+    text,
+    link: |label, url| if label == url { url.to_owned() } else { format!("{} ({url})", text(label)) },
     code: |code| if code.contains('`') { monospace(code) } else { format!("`{code}`") },
     code_block: |_, code| monospace(code),
 };
+
+fn text(text: &str) -> String {
+    text.split_inclusive('\n').map(keep_literal).collect()
+}
 
 /// A zero-width space keeps backticks in the code from closing it.
 fn monospace(code: &str) -> String {
@@ -57,6 +61,7 @@ mod tests {
             ("**one\ntwo**", "*one*\n*two*"),
             ("> one\n> two", "> one\n> two"),
             ("[docs](https://example.com/_a_)", "docs (https://example.com/_a_)"),
+            ("[`__init__.py`](https://example.com)", "`__init__.py` (https://example.com)"),
             ("```sh\nls *.rs *.md\n```", "```ls *.rs *.md```"),
             ("pkg/__init__.py, snake_case_name, 2 * 3 * 4", "`pkg/__init__.py,` snake_case_name, 2 * 3 * 4"),
         ] {
