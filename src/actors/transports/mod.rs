@@ -19,11 +19,13 @@ use actix::{Addr, AsyncContext, Context, Handler, Message, Recipient, Supervised
 use actix_web::http::Method;
 use actix_web::http::header::HeaderMap;
 use actix_web::web::Bytes;
+use hmac::{Hmac, KeyInit, Mac};
 use jiff::Timestamp;
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
+use sha2::Sha256;
 use subtle::ConstantTimeEq;
 
 use self::bluebubbles::BlueBubbles;
@@ -265,4 +267,11 @@ fn or_default<'de, D: Deserializer<'de>, T: DeserializeOwned + Default>(field: D
 /// Compares in constant time.
 pub fn is_secret(presented: &[u8], secret: &SecretString) -> bool {
     presented.ct_eq(secret.expose_secret().as_bytes()).into()
+}
+
+/// Whether `signature` is the HMAC-SHA256 of `pieces`, in hex. Compares in constant time.
+fn is_signature(signature: &[u8], pieces: &[&[u8]], secret: &SecretString) -> bool {
+    let Ok(mut mac) = Hmac::<Sha256>::new_from_slice(secret.expose_secret().as_bytes()) else { return false };
+    pieces.iter().for_each(|piece| mac.update(piece));
+    hex::decode(signature).is_ok_and(|signature| mac.verify_slice(&signature).is_ok())
 }

@@ -6,6 +6,7 @@
 use std::borrow::Cow;
 
 use crate::model::ids::SubmissionId;
+use crate::render::longest_backtick_run;
 
 /// Letters alone, which no editor escapes.
 const MARKER: &str = "codexbridge";
@@ -43,8 +44,7 @@ pub fn wrap<'a>(id: &SubmissionId, sections: impl IntoIterator<Item = &'a (Strin
     // The owner's words have the first call on the lines.
     let message = section(MESSAGE, message);
     let body: String = sections.into_iter().map(|(name, text)| section(name, text)).chain([message]).collect();
-    let longest_run = body.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let (fence, marker) = ("`".repeat(longest_run.max(2) + 1), marker(id));
+    let (fence, marker) = ("`".repeat(longest_backtick_run(&body).max(2) + 1), marker(id));
     // It ends in plain words, so that no mention or command menu is open when it is sent.
     format!("{marker} begins. {PREAMBLE}\n{fence}\n{body}{}\n{fence}\n{marker} ends", delimiter(id, "end"))
 }

@@ -131,8 +131,8 @@ impl Api {
 
     /// Media lie on a storage host, which must not see our keys.
     pub async fn download(&self, url: &str, into: &Path) -> Result<(), FetchError> {
-        let is_api = |url: &Url| Url::parse(&self.settings.api_base).is_ok_and(|base| base.origin() == url.origin());
-        let Some(url) = Url::parse(url).ok().filter(|url| url.scheme() == "https" || is_api(url)) else {
+        let secure = Url::parse(url).ok().filter(|url| url.scheme() == "https");
+        let Some(url) = secure.or_else(|| net::url_at(url, &[&self.settings.api_base])) else {
             let message = "Sendblue gave no HTTPS address for it.";
             return Err(FetchError::Never(Problem::new("download_failed", message, "Send it again.")));
         };

@@ -10,11 +10,11 @@ use super::inbound::{Message, list};
 use super::place::{Place, ts_of};
 use super::threads::{OPENS, is_in};
 use super::{Channel, blocks, text};
+use crate::actors::transports::failure::Failure;
 use crate::actors::transports::{FindSent, Gesture, GestureKind, Payload, SendChunk};
 use crate::fault;
 use crate::model::button::Button;
 use crate::model::delivery::SendOutcome;
-use crate::model::problem::Problem;
 use crate::model::reply::StyledText;
 use crate::render::excerpt;
 
@@ -43,12 +43,7 @@ impl Channel {
 
     pub async fn send(&self, chunk: &SendChunk) -> SendOutcome {
         if !is_in(&chunk.conversation, &self.settings.channel_id) {
-            let message = "The reply is for a channel that is no longer the bound one.";
-            return SendOutcome::Refused(Problem::new(
-                "chat_changed",
-                message,
-                "Discard it, or restore `slack.channel_id`.",
-            ));
+            return Failure::chat_changed("slack.channel_id").into();
         }
         let sent = self.deliver(chunk).await;
         sent.map_or_else(|error| error.send_outcome(), |provider_id| SendOutcome::Delivered { provider_id })

@@ -3,15 +3,13 @@
 use std::time::Duration;
 
 use actix_web::http::header::CONTENT_TYPE;
-use hmac::{Hmac, KeyInit, Mac};
 use jiff::Timestamp;
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::SecretString;
 use serde_json::Value;
-use sha2::Sha256;
 use url::form_urlencoded;
 
 use super::Channel;
-use crate::actors::transports::{Acknowledgement, Webhook};
+use crate::actors::transports::{Acknowledgement, Webhook, is_signature};
 use crate::model::problem::Problem;
 use crate::settings::transports::SlackSettings;
 
@@ -21,10 +19,9 @@ const MAX_CLOCK_GAP: Duration = Duration::from_secs(300);
 fn signed_at(Webhook { headers, body, .. }: &Webhook, secret: &SecretString) -> Option<i64> {
     let header = |name| headers.get(name)?.to_str().ok();
     let timestamp = header("x-slack-request-timestamp")?;
-    let signature = hex::decode(header("x-slack-signature")?.strip_prefix("v0=")?).ok()?;
-    let mac = Hmac::<Sha256>::new_from_slice(secret.expose_secret().as_bytes()).ok()?;
-    mac.chain_update(format!("v0:{timestamp}:")).chain_update(body).verify_slice(&signature).ok()?;
-    timestamp.parse().ok()
+    let signature = header("x-slack-signature")?.strip_prefix("v0=")?;
+    let is_signed = is_signature(signature.as_bytes(), &[b"v0:", timestamp.as_bytes(), b":", body], secret);
+    timestamp.parse().ok().filter(|_| is_signed)
 }
 
 /// In the shape in which the socket carries it. `null` if it cannot be read.

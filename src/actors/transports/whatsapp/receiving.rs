@@ -4,9 +4,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use actix_web::http::Method;
-use hmac::{Hmac, KeyInit, Mac};
-use secrecy::{ExposeSecret, SecretString};
-use sha2::Sha256;
+use secrecy::SecretString;
 use tokio::sync::Notify;
 use url::form_urlencoded;
 
@@ -15,7 +13,7 @@ use super::outbound::Unanswered;
 use super::{Line, NAME};
 use crate::actors::inbox::Admit;
 use crate::actors::transports::receiving::keep_receiving;
-use crate::actors::transports::{Acknowledgement, Webhook, is_secret};
+use crate::actors::transports::{Acknowledgement, Webhook, is_secret, is_signature};
 use crate::fault;
 use crate::model::delivery::{Receipt, Report};
 use crate::model::message::{Body, Inbound, QuoteSource, Quoted};
@@ -27,9 +25,7 @@ const TOKEN_CHECK: Duration = Duration::from_secs(300);
 
 /// Over the bytes as they came: Meta's JSON does not survive being written again.
 fn is_signed(body: &[u8], header: &[u8], secret: &SecretString) -> bool {
-    let Some(Ok(signature)) = header.strip_prefix(b"sha256=").map(hex::decode) else { return false };
-    Hmac::<Sha256>::new_from_slice(secret.expose_secret().as_bytes())
-        .is_ok_and(|mac| mac.chain_update(body).verify_slice(&signature).is_ok())
+    header.strip_prefix(b"sha256=").is_some_and(|signature| is_signature(signature, &[body], secret))
 }
 
 pub fn shake_hands(query: &str, settings: &WhatsAppSettings) -> Result<Acknowledgement, Problem> {
