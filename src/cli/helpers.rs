@@ -7,7 +7,7 @@ use super::output::{Output, note};
 use crate::actors::helpers::{self, Gather};
 use crate::model::message::OPERATOR;
 use crate::model::problem::Problem;
-use crate::settings::{Home, Secrets, Settings};
+use crate::settings::{Home, Settings};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,7 +31,7 @@ impl Args {
     pub async fn run(self, home: &Home, output: Output) -> Outcome {
         let Action::Test { id, query } = self.action;
         let settings = Settings::load(home)?;
-        let secrets = Secrets::new(settings.configured_secrets().into_iter().chain(home.operator_token().ok()));
+        let secrets = settings.secrets_with(home.tokens());
         let all = helpers::configured(home, &settings.context)?;
         let helper = all.iter().find(|helper| helper.id.eq_ignore_ascii_case(id.trim())).ok_or_else(|| {
             let fix = match all.iter().map(|helper| helper.id.as_str()).collect::<Vec<_>>() {

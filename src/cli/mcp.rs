@@ -34,8 +34,8 @@ impl Args {
                 Problem::new("invalid_setting", message, "Correct it in the MCP client's settings.")
             })
         })?;
-        let reach = Reach { is_unlimited: self.allow_full_access, home: home.clone() };
         let launch = Launch { bin, cwd, pass_env: self.pass_env, secrets: secrets_in(home) };
+        let reach = Reach::new(self.allow_full_access, home, &launch);
         mcp::serve(Options { launch, timeout, reach }).await?;
         // A pending read of standard input cannot be cancelled, and would keep the runtime from ending.
         std::process::exit(0)
@@ -49,5 +49,5 @@ fn variable(name: &str) -> Option<String> {
 /// No home is needed. If there is one, Codex can read it, so its secrets are masked in results.
 fn secrets_in(home: &Home) -> Secrets {
     let configured = Settings::load(home).map(|settings| settings.configured_secrets()).unwrap_or_default();
-    Secrets::new(configured.into_iter().chain(home.operator_token().ok()))
+    Secrets::new(configured.into_iter().chain(home.tokens()))
 }

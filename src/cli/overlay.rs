@@ -51,9 +51,9 @@ impl Args {
         let token = home.view_token()?;
         // Codex can read the bridge's files, so a bridge that is set up here has secrets to mask.
         let secrets = if home.config().exists() {
-            Settings::load(home)?.secrets_with([token.clone()].into_iter().chain(home.operator_token().ok()))
+            Settings::load(home)?.secrets_with(home.tokens())
         } else {
-            Secrets::new([token.clone()])
+            Secrets::new(home.tokens())
         };
         start_logging(secrets.clone());
 

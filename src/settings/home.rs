@@ -164,10 +164,19 @@ impl Home {
         read_token(&self.token_file())
     }
 
+    /// Those that exist, for masking.
+    pub fn tokens(&self) -> Vec<SecretString> {
+        [self.token_file(), self.view_token_file()].iter().filter_map(|path| read_token(path).ok()).collect()
+    }
+
+    fn view_token_file(&self) -> PathBuf {
+        self.state().join("view-token")
+    }
+
     /// Opens the activity view and nothing else. It is made on first use, and then lasts, since
     /// OBS keeps it in an address.
     pub fn view_token(&self) -> Result<SecretString, Problem> {
-        let path = self.state().join("view-token");
+        let path = self.view_token_file();
         private::ensure_folder(&self.state()).map_err(|flaw| flaw.problem(&self.state()))?;
         private::write_new(&path, &random_hex::<16>()).map_err(|flaw| flaw.problem(&path))?;
         read_token(&path)

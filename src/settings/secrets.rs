@@ -67,5 +67,6 @@ mod tests {
     fn secrets_are_masked_whole_and_when_escaped() {
         let secrets = Secrets::new(["ab_c-d".into(), "12:ab_c-d".into()]);
         assert_eq!(secrets.mask(r"12:ab_c-d, ab\_c-d, ab\_c\-d, abcd"), "[secret], [secret], [secret], abcd");
+        assert_eq!(Secrets::new([r#"a"b\c"#.into()]).mask(r#"a"b\c = "a\"b\\c""#), r#"[secret] = "[secret]""#);
     }
 }

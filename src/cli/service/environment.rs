@@ -44,7 +44,7 @@ pub fn for_service(
         ("CODEX_BRIDGE_HOME".to_owned(), plain_text("The home's path", home.root().as_os_str())?),
         ("PATH".to_owned(), path),
     ]);
-    let secrets = settings.map(|settings| settings.secrets_with(home.operator_token().ok())).unwrap_or_default();
+    let secrets = settings.map(|settings| settings.secrets_with(home.tokens())).unwrap_or_default();
     let mut notes = Vec::new();
     for (name, value) in std::env::vars_os().filter(|(_, value)| !value.is_empty()) {
         let (name, text) = (name.to_string_lossy().into_owned(), value.to_string_lossy());

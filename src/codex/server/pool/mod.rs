@@ -6,6 +6,7 @@
 mod connection;
 mod opening;
 mod sealed;
+mod trust;
 mod turn;
 
 use std::cell::RefCell;
@@ -20,6 +21,8 @@ use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
 use self::connection::Connection;
+pub use self::opening::SOURCE;
+pub use self::trust::{real, trusted_projects};
 use super::explain;
 pub use super::process::Launch;
 pub use super::status::Status;

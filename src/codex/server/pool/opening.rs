@@ -3,10 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::connection::tell;
 use super::sealed;
+use super::trust::Distrust;
+use crate::blocking;
 use crate::codex::Failure;
 use crate::codex::server::client::Client;
 use crate::codex::server::policy::OwnerConfig;
@@ -17,13 +19,17 @@ use crate::model::turn::Sandbox;
 
 /// Marks the threads of jobs. No other thread may be resumed: the owner may later go on in it with
 /// wider rights, and trust what it holds.
-const SOURCE: &str = "codex-bridge-job";
+pub const SOURCE: &str = "codex-bridge-job";
+const READ_THE_RULES: &str = "The project's AGENTS.md files were not loaded for you. Before you begin, read any from \
+    the project's root down to the working directory, and follow them.";
 
 pub struct Opened {
     pub thread: ThreadId,
     pub cwd: PathBuf,
     config: OwnerConfig,
     description: Value,
+    /// Codex loads no AGENTS.md in a folder that is marked as untrusted.
+    lacks_rules: bool,
 }
 
 #[derive(Deserialize)]
@@ -54,6 +60,14 @@ impl Stored {
 }
 
 impl Opened {
+    /// For `turn/start`.
+    pub fn context(&self, mut sections: Map<String, Value>) -> Map<String, Value> {
+        if self.lacks_rules {
+            sections.insert("project_rules".to_owned(), json!({ "kind": "application", "value": READ_THE_RULES }));
+        }
+        sections
+    }
+
     /// For `turn/start`. The owner's extra writable folders come with the thread.
     pub fn policy(&self, sandbox: Sandbox) -> Value {
         let is_set = |key: &str| self.config.get("sandbox_workspace_write")[key] == true;
@@ -80,7 +94,7 @@ pub async fn start(client: &Client, cwd: &Path) -> Result<Opened, Problem> {
 
 pub async fn start_sealed(client: &Client, model: Option<&str>, cwd: &Path) -> Result<Opened, Problem> {
     let opened = open(client, "thread/start", cwd, |config| sealed::params(model, config)).await?;
-    sealed::verify(&opened.description).map(|()| opened)
+    sealed::verify(&opened.description).map(|()| Opened { lacks_rules: false, ..opened })
 }
 
 pub async fn resume(client: &Client, thread: &ThreadId, cwd: Option<&Path>) -> Result<Opened, Problem> {
@@ -105,7 +119,10 @@ async fn open(
     cwd: &Path,
     params: impl FnOnce(&OwnerConfig) -> Value,
 ) -> Result<Opened, Problem> {
-    let Status { sign_in, config, .. } = Status::read(client, cwd).await?;
+    let folder = cwd.to_owned();
+    let distrust = blocking(move || Distrust::of(&folder)).await;
+    let settings_from = distrust.as_ref().map_or(cwd, |distrust| &distrust.settings_from);
+    let Status { sign_in, config, .. } = Status::read(client, settings_from).await?;
     sign_in?;
     let mut params = params(&config);
     params["cwd"] = json!(cwd);
@@ -116,6 +133,9 @@ async fn open(
     // A goal would start further turns by itself.
     params["config"]["features"]["goals"] = json!(false);
     params["config"]["thread_unload_delay_secs"] = json!(0);
+    if let Some(distrust) = &distrust {
+        params["config"]["projects"] = distrust.projects.clone();
+    }
     let WithThread::<Described> { thread: Described { id, rest } } = client.call(method, params).await?;
-    Ok(Opened { thread: id, cwd: cwd.to_owned(), config, description: rest })
+    Ok(Opened { thread: id, cwd: cwd.to_owned(), config, description: rest, lacks_rules: distrust.is_some() })
 }

@@ -39,7 +39,7 @@ pub async fn run(
     let params = json!({
         "threadId": own,
         "input": [{ "type": "text", "text": job.prompt }],
-        "additionalContext": job.context,
+        "additionalContext": opened.context(job.context.clone()),
         "sandboxPolicy": opened.policy(job.sandbox),
         "outputSchema": job.output_schema,
     });
