@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use rusqlite::{Connection, OpenFlags, Row};
 use serde_json::Value;
 
+use super::pool;
 use super::rollout::transcript::owners_words;
 use crate::model::ids::ThreadId;
 use crate::model::problem::Problem;
@@ -88,7 +89,8 @@ fn threads(
     while found.len() < limit
         && let Some(row) = rows.next()?
     {
-        let is_internal = text(row, "thread_source").is_some_and(|source| source == "subagent");
+        let is_internal =
+            text(row, "thread_source").is_some_and(|source| source == "subagent" || source == pool::SOURCE);
         if is_internal || text(row, "attached_thread_parent_id").is_some() {
             continue;
         }

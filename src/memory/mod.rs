@@ -12,6 +12,7 @@ use std::path::Path;
 
 pub use check::{Finding, check};
 use index::{Hit, Index};
+pub use layout::LAYERS;
 use layout::Place;
 use serde_json::{Value, json};
 pub use starter::init;

@@ -5,8 +5,8 @@ use std::io;
 use bytes::Bytes;
 use serde::Serialize;
 
-use super::Sources;
 use super::board::{Change, Session};
+use super::{Sources, private};
 use crate::codex::catalog::{self, Listed};
 use crate::codex::rollout::transcript::{Transcript, owners_words};
 use crate::codex::rollout::{History, Piece};
@@ -111,6 +111,7 @@ fn written(index: usize, mut entry: Entry, secrets: &Secrets, buffer: &mut Vec<u
         #[serde(flatten)]
         entry: Entry,
     }
+    private::withhold(&mut entry);
     for text in entry.texts_mut() {
         // Colours go first: `grep` puts them in the middle of a secret.
         if text.contains('\x1b') {

@@ -3,6 +3,7 @@
 mod board;
 mod feed;
 mod follower;
+mod private;
 mod project;
 
 use std::collections::HashMap;

@@ -51,11 +51,19 @@ pub fn wrap<'a>(id: &SubmissionId, sections: impl IntoIterator<Item = &'a (Strin
 
 /// The submission that a logged user message came from. The app may put context of its own first.
 pub fn submission_in(logged: &str) -> Option<SubmissionId> {
-    logged.match_indices(MARKER).find_map(|(at, _)| {
-        let (id, rest) = logged[at + MARKER.len()..].split_at_checked(ID_CHARS)?;
-        (id.bytes().all(|byte| byte.is_ascii_hexdigit()) && rest.starts_with(" begins"))
-            .then(|| SubmissionId(id.into()))
-    })
+    markers(logged).find(|(_, rest)| rest.starts_with(" begins")).map(|(id, _)| SubmissionId(id.into()))
+}
+
+/// Also true of an envelope that has lost its start, as a thread's title can.
+pub fn appears_in(logged: &str) -> bool {
+    markers(logged).next().is_some()
+}
+
+/// Each marker's id, and what follows it.
+fn markers(logged: &str) -> impl Iterator<Item = (&str, &str)> {
+    let split =
+        logged.match_indices(MARKER).filter_map(|(at, _)| logged[at + MARKER.len()..].split_at_checked(ID_CHARS));
+    split.filter(|(id, _)| id.bytes().all(|byte| byte.is_ascii_hexdigit()))
 }
 
 /// The owner's words without the authority files. `None` unless the envelope arrived unescaped.

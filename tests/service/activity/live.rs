@@ -76,6 +76,27 @@ fn the_bridges_secrets_are_masked_by_the_service_and_the_overlay() {
 }
 
 #[test]
+fn reading_or_changing_the_authority_files_and_the_forest_shows_no_text() {
+    let (_chat, bridge) = started("full");
+    bridge.cli_ok(&["memory", "init"]);
+    fs::write(bridge.home().join("memory/05 daily/2027-01-02.md"), "PRIVATE").unwrap();
+    fs::write(bridge.workspace().join("AGENTS.md"), "Use tabs.").unwrap();
+    bridge.model.script([
+        Step::run("cat ../authority/*"),
+        Step::run(r"cd .. && cat memory/05\ daily/2027-01-02.md"),
+        Step::patch("*** Update File: ../authority/USER.md\n@@\n-PRIVATE\n+PRIVATE too"),
+        Step::run("cat AGENTS.md"),
+        Step::say("Read."),
+    ]);
+    bridge.ask("Look around");
+    assert!(bridge.model.request(3).tool_output().unwrap().contains("PRIVATE"));
+
+    let snapshot = View::of(&bridge).snapshot().to_string();
+    assert!(!snapshot.contains("PRIVATE") && !snapshot.contains(&first_rule(&bridge)), "{snapshot}");
+    assert!(snapshot.contains("Not shown") && snapshot.contains("Use tabs."), "{snapshot}");
+}
+
+#[test]
 fn each_token_opens_only_its_own_doors() {
     let (_chat, bridge) = started("full");
     let view = View::of(&bridge);

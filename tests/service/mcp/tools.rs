@@ -169,3 +169,17 @@ fn a_session_goes_on_in_order_and_across_restarts_and_stays_out_of_the_owners_li
     let mut codex = BareCodex::start(&scratch.codex_home());
     eventually("an empty list", || (codex.call("thread/list", &json!({}))["data"] == json!([])).then_some(()));
 }
+
+#[test]
+fn a_running_call_is_not_taken_for_the_owners_session() {
+    let (scratch, mut client) = connected();
+    let folder = project(&scratch, "project");
+    scratch.model.script([Step::Echo.held()]);
+    let call = client.begin("codex_ask", &json!({ "prompt": "x", "working_directory": folder }));
+    scratch.model.request(1);
+    let overlay = testkit::activity::Overlay::start(&scratch, folder.to_str().unwrap(), 0);
+    let snapshot = overlay.view.snapshot();
+    assert_eq!((&snapshot["status"], &snapshot["session"]), (&json!("waiting"), &json!(null)));
+    scratch.model.release();
+    client.result(call);
+}

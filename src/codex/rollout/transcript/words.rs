@@ -10,7 +10,7 @@ const REQUEST_HEADINGS: [&str; 2] = ["## My request for Codex:", "## My request:
 const UNREADABLE: &str = "(A message from a chat)";
 
 pub fn owners_words(logged: &str) -> String {
-    let words = if envelope::submission_in(logged).is_some() {
+    let words = if envelope::appears_in(logged) {
         let after_editor = || envelope::message_in(&unescaped(logged)).map(|words| Cow::Owned(words.into_owned()));
         envelope::message_in(logged).or_else(after_editor).unwrap_or(UNREADABLE.into())
     } else {
@@ -51,6 +51,12 @@ mod tests {
         ] {
             assert_eq!(owners_words(&logged), "a_b", "{logged}");
         }
+    }
+
+    #[test]
+    fn an_envelope_without_its_start_shows_no_authority() {
+        let whole = wrapped("hello");
+        assert_eq!(owners_words(&whole[whole.find("PRIVATE").unwrap()..]), UNREADABLE);
     }
 
     proptest! {
