@@ -140,6 +140,11 @@ impl Service {
             codex: settings.codex.clone(),
             max_age: settings.bridge.max_age,
             board: board.clone(),
+            with_list_buttons: transports
+                .iter()
+                .filter(|it| it.capabilities.has_list_buttons)
+                .map(TransportLink::name)
+                .collect(),
             threaded: transports.iter().filter(|it| it.capabilities.has_threads).map(TransportLink::name).collect(),
         };
         inbox_seat.fill(|health| Inbox {

@@ -14,7 +14,7 @@ use super::routes::routes;
 use crate::actors::Addresses;
 use crate::actors::review::Find;
 use crate::actors::store::ChatLine;
-use crate::actors::transports::local::{ListLines, OpenFile, Say, Upload};
+use crate::actors::transports::local::{CAPABILITIES, ListLines, OpenFile, Say, Upload};
 use crate::model::media::{FileSource, MAX_FILE_BYTES, OutgoingFile, SavedFile, is_picture};
 use crate::model::problem::Problem;
 use crate::render::web::markup;
@@ -31,7 +31,7 @@ fn as_json(line: &ChatLine) -> Value {
             let files: Vec<Value> = saved.map(|(name, file)| json!({ "name": name, "path": file.path })).collect();
             json!({ "id": key, "kind": "owner", "at": at, "text": content.text, "state": state, "files": files })
         }
-        ChatLine::Bridges(reply, approval) => json!({
+        ChatLine::Bridges(reply, approval, buttons) => json!({
             "id": reply.id.to_string(),
             "kind": reply.kind,
             "at": reply.created_at,
@@ -39,6 +39,7 @@ fn as_json(line: &ChatLine) -> Value {
             "markup": markup(&reply.text),
             "file": reply.file,
             "approval": approval,
+            "buttons": CAPABILITIES.buttons.fit(buttons.clone()),
         }),
     }
 }

@@ -102,6 +102,8 @@ pub struct Capabilities {
     /// Where text cannot be styled, Unicode's bold and italic letters stand in.
     pub has_unicode_styles: bool,
     pub buttons: ButtonLimits,
+    /// There is room for buttons beside every session of a list.
+    pub has_list_buttons: bool,
     /// A longer approval gets its buttons in a message of their own.
     pub max_length_with_buttons: usize,
     pub max_webhook_bytes: usize,
@@ -122,6 +124,7 @@ impl Capabilities {
         max_spans: 0,
         has_unicode_styles: false,
         buttons: ButtonLimits::NONE,
+        has_list_buttons: false,
         max_length_with_buttons: usize::MAX,
         max_webhook_bytes: 1 << 20,
         has_receipts: false,

@@ -7,6 +7,7 @@ use super::columns::{self, Json, Time};
 use super::replies::read_reply;
 use super::{Db, Result};
 use crate::model::approval::Approval;
+use crate::model::button::Button;
 use crate::model::ids::MessageKey;
 use crate::model::message::{Content, LOCAL, MessageState};
 use crate::model::reply::Reply;
@@ -20,8 +21,8 @@ pub enum ChatLine {
         content: Content,
         state: MessageState,
     },
-    /// With the request that it puts to the owner.
-    Bridges(Reply, Option<Box<Approval>>),
+    /// With the request that it puts to the owner, and its buttons.
+    Bridges(Reply, Option<Box<Approval>>, Vec<Button>),
 }
 
 impl Db<'_> {
@@ -45,11 +46,12 @@ impl Db<'_> {
         let sql = "SELECT * FROM replies WHERE state = 'sent' AND transport = ? ORDER BY id DESC LIMIT ?";
         for reply in self.rows(sql, (LOCAL, SHOWN_LINES as i64), read_reply)?.into_iter().rev() {
             let approval = self.approval_asked_by(reply.id)?.map(|code| self.approval(&code)).transpose()?.flatten();
-            lines.push(ChatLine::Bridges(reply, approval.map(Box::new)));
+            let buttons = self.buttons_of(reply.id)?;
+            lines.push(ChatLine::Bridges(reply, approval.map(Box::new), buttons));
         }
         lines.sort_by_key(|line| match line {
             ChatLine::Owners { at, .. } => *at,
-            ChatLine::Bridges(reply, _) => reply.created_at,
+            ChatLine::Bridges(reply, ..) => reply.created_at,
         });
         Ok(lines.split_off(lines.len().saturating_sub(SHOWN_LINES)))
     }

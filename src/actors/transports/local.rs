@@ -15,6 +15,7 @@ use crate::actors::store::{ChatLine, Store};
 use crate::actors::supervision::supervised;
 use crate::actors::{Drain, answers_with, respond};
 use crate::media::Folders;
+use crate::model::button::ButtonLimits;
 use crate::model::delivery::SendOutcome;
 use crate::model::ids::{MessageKey, random_hex};
 use crate::model::media::{FetchError, FileSource, LoadedFile, OutgoingFile, SavedFile, is_picture};
@@ -22,7 +23,12 @@ use crate::model::message::{Attachment, Body, Content, Conversation, Inbound, LO
 use crate::model::problem::Problem;
 use crate::model::reply::{Capabilities, MAX_REPLY_BYTES};
 
-pub const CAPABILITIES: Capabilities = Capabilities { max_chunk_length: MAX_REPLY_BYTES, ..Capabilities::BASIC };
+pub const CAPABILITIES: Capabilities = Capabilities {
+    max_chunk_length: MAX_REPLY_BYTES,
+    buttons: ButtonLimits { count: 25, label_length: 75, command_bytes: 2000, has_forms: false },
+    has_list_buttons: true,
+    ..Capabilities::BASIC
+};
 const MAX_FILES: usize = 10;
 
 pub struct Local {

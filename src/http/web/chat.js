@@ -1,6 +1,6 @@
 // The local chat.
 
-import { get } from "./api.js";
+import { get, post } from "./api.js";
 import { drawApproval } from "./approval.js";
 import { composer } from "./composer.js";
 import { clock, fill, h } from "./dom.js";
@@ -11,7 +11,7 @@ import { actions, file, liveList, vacancy } from "./parts.js";
  * @typedef {{
  *   id: string, kind: string, at: string, text: string, markup?: import("./markup.js").Token[], state?: string,
  *   files?: {name: string | null, path: string}[], file?: {path: string} | null,
- *   approval?: import("./approval.js").Approval | null,
+ *   approval?: import("./approval.js").Approval | null, buttons?: {label: string, command: string}[],
  * }} Line
  */
 
@@ -24,12 +24,15 @@ function drawLine(line) {
   const files = (line.files ?? []).map(({ name, path }) => file(`/chat/files?${new URLSearchParams({ path })}`, name ?? path));
   if (line.file) files.push(file(`/replies/${line.id}/file`, line.file.path));
   const speaker = line.kind === "owner" ? "You" : line.kind === "answer" ? "Codex" : "Bridge";
+  /** @type {[string, () => unknown][]} */
+  const choices = (line.buttons ?? []).map(({ label, command }) => [label, () => post("/chat", { text: command })]);
   return h(
     "article",
     `line ${line.kind}`,
     h("header", {}, [speaker, clock(line.at), STATES[line.state ?? ""]].filter(Boolean).join(" · ")),
     line.text && prose(line.text, line.markup, true),
     files.length > 0 && h("div", "attachments", ...files),
+    choices.length > 0 && actions(...choices),
   );
 }
 

@@ -48,6 +48,25 @@ fn a_newcomer_talks_approves_and_stops_with_default_settings() {
 }
 
 #[test]
+fn a_listed_session_is_attached_by_its_button() {
+    let mut bridge = crate::bridge();
+    bridge.start();
+    let mut page = signed_in(&bridge);
+    say(&mut page, "First");
+    page.expect("echo: First");
+    say(&mut page, "/new");
+    say(&mut page, "Second");
+    page.expect("echo: Second");
+    say(&mut page, "/list");
+    page.until("$$('.line button').map((it) => it.innerText).join() === 'Attach 1,Attach 2'");
+    page.click("Attach 2");
+    page.expect("/attach ");
+    say(&mut page, "Third");
+    page.expect("echo: Third");
+    assert_eq!(bridge.model.request(3).thread(), bridge.model.request(1).thread());
+}
+
+#[test]
 fn files_go_in_and_generated_images_come_back() {
     let mut bridge = crate::bridge();
     bridge.configure_codex(|config| config + "http_headers = { x-openai-actor-authorization = \"none\" }\n");

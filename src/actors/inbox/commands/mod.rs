@@ -29,6 +29,7 @@ pub struct Controls {
     pub board: Board,
     /// The transports whose capabilities include threads.
     pub threaded: Vec<&'static str>,
+    pub with_list_buttons: Vec<&'static str>,
 }
 
 #[derive(Default)]

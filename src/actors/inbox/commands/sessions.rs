@@ -31,7 +31,8 @@ impl Call<'_> {
         };
         self.db.save_listing(&self.from.transport, &Vec::from_iter(threads.iter().map(|thread| &thread.id)))?;
         let present = self.session.thread.as_ref().map(|thread| &thread.id);
-        let buttons = if self.has_threads() { buttons::for_listing(&threads) } else { Vec::new() };
+        let has_buttons = self.controls.with_list_buttons.contains(&self.from.transport.as_str());
+        let buttons = if has_buttons { buttons::for_listing(&threads) } else { Vec::new() };
         Ok(Outcome { buttons, ..reports::listing(&threads, present, self.db.now).into() })
     }
 

@@ -48,6 +48,7 @@ pub(super) fn capabilities(mode: Mode) -> Capabilities {
         max_spans: 100,
         // A form cannot wait for review.
         buttons: ButtonLimits { count: 25, label_length: 75, command_bytes: 2000, has_forms: mode == Mode::Full },
+        has_list_buttons: true,
         has_threads: true,
         ..Capabilities::BASIC
     }
