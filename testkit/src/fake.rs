@@ -2,6 +2,7 @@
 //! posting to the bridge.
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use actix_web::{HttpRequest, HttpResponse, web};
 
@@ -32,6 +33,8 @@ pub enum Fault {
     ResetAfterWrite,
     /// The call takes effect, and is never answered.
     HangAfterWrite,
+    /// The call takes effect after this long, and is answered after as long again.
+    Stall(Duration),
 }
 
 /// For a fake to put in its provider's words. A 401 is about the bridge's credentials.
@@ -56,12 +59,17 @@ impl Fault {
             }
             Self::ServerError => return HttpResponse::InternalServerError().body("<html>Bad Gateway</html>"),
             Self::Garbled(length) => return HttpResponse::Ok().body(vec![b'{'; length]),
+            Self::Stall(length) => {
+                tokio::time::sleep(length).await;
+                perform.await
+            }
             _ => perform.await,
         };
         match self {
             Self::ErrorAfterWrite => return refuse(Refusal { status: 500, reason: "Timed out", retry_after: None }),
             Self::ResetAfterWrite => server::cut(request),
             Self::HangAfterWrite => std::future::pending().await,
+            Self::Stall(length) => tokio::time::sleep(length).await,
             _ => {}
         }
         response
@@ -79,9 +87,20 @@ struct Plan {
 pub struct Faults(Arc<Observed<Plan>>);
 
 impl Faults {
+    /// Stands for whichever route is called next.
+    pub const ANY_ROUTE: &str = "*";
+
     /// The next calls to `route` fail in these ways.
     pub fn add(&self, route: &str, faults: impl IntoIterator<Item = Fault>) {
         self.0.change(|plan| plan.queued.extend(faults.into_iter().map(|fault| (route.to_owned(), fault))));
+    }
+
+    pub fn is_planned_for(&self, route: &str) -> bool {
+        self.0.lock().queued.iter().any(|(faulty, _)| faulty == route)
+    }
+
+    pub fn clear(&self) {
+        self.0.change(|plan| plan.queued.clear());
     }
 
     /// While the bridge's credentials are revoked, every call gets a 401.
@@ -91,10 +110,12 @@ impl Faults {
 
     /// For a fake's handler, once per call.
     pub fn take(&self, route: &str) -> Fault {
-        self.0.change(|plan| match plan.queued.iter().position(|(faulty, _)| faulty == route) {
-            _ if plan.is_revoked => Fault::Refuse(401, "Unauthorized"),
-            Some(position) => plan.queued.remove(position).1,
-            None => Fault::None,
+        self.0.change(|plan| {
+            match plan.queued.iter().position(|(faulty, _)| faulty == route || faulty == Self::ANY_ROUTE) {
+                _ if plan.is_revoked => Fault::Refuse(401, "Unauthorized"),
+                Some(position) => plan.queued.remove(position).1,
+                None => Fault::None,
+            }
         })
     }
 

@@ -21,6 +21,7 @@ pub enum Step {
     Error(u16, Value),
     /// Waits for [`Model::release`] first.
     Held(Box<Step>),
+    Late(std::time::Duration, Box<Step>),
 }
 
 impl Step {
@@ -200,6 +201,10 @@ async fn respond(state: Arc<Observed<State>>, improvise: fn(&Request) -> Step, b
             Step::Items(items) => break items,
             Step::Error(status, error) => {
                 return HttpResponse::build(StatusCode::from_u16(status).unwrap()).json(json!({ "error": error }));
+            }
+            Step::Late(delay, then) => {
+                tokio::time::sleep(delay).await;
+                *then
             }
             Step::Held(then) => {
                 state.until(|state| (state.releases > releases).then_some(())).await;

@@ -20,24 +20,39 @@ pub fn run_with_input(command: &mut Command, input: &str) -> Ran {
 }
 
 pub fn signal(pid: u32, signal: Signal) {
-    kill_process(Pid::from_raw(pid.cast_signed()).unwrap(), signal).unwrap();
+    assert!(try_signal(pid, signal), "process {pid} is gone");
+}
+
+/// False if the process is gone.
+pub fn try_signal(pid: u32, signal: Signal) -> bool {
+    kill_process(Pid::from_raw(pid.cast_signed()).unwrap(), signal).is_ok()
 }
 
 pub fn is_running(pid: u32) -> bool {
     ps(&["-o", "stat=", "-p", &pid.to_string()]).trim().chars().next().is_some_and(|state| state != 'Z')
 }
 
-/// The live descendants of `pid` with their command lines, nearest first.
-pub fn descendants(pid: u32) -> Vec<(u32, String)> {
-    let listing = ps(&["-A", "-ww", "-o", "pid=,ppid=,stat=,args="]);
-    let processes: Vec<(u32, u32, String)> = listing
+/// Every live process: its id, its parent's, and its command line.
+fn live() -> Vec<(u32, u32, String)> {
+    ps(&["-A", "-ww", "-o", "pid=,ppid=,stat=,args="])
         .lines()
         .filter_map(|line| {
             let mut words = line.split_whitespace();
             let (pid, parent) = (words.next()?.parse().ok()?, words.next()?.parse().ok()?);
             (!words.next()?.starts_with('Z')).then(|| (pid, parent, words.collect::<Vec<_>>().join(" ")))
         })
-        .collect();
+        .collect()
+}
+
+/// The live processes whose command lines name a test's own scratch folder, whoever their parent is now.
+pub fn naming(folder: &std::path::Path) -> Vec<(u32, String)> {
+    let folder = folder.to_str().unwrap();
+    live().into_iter().filter(|process| process.2.contains(folder)).map(|(pid, _, command)| (pid, command)).collect()
+}
+
+/// The live descendants of `pid` with their command lines, nearest first.
+pub fn descendants(pid: u32) -> Vec<(u32, String)> {
+    let processes = live();
     let mut found = vec![(pid, String::new())];
     let mut next = 0;
     while let Some(&(parent, _)) = found.get(next) {

@@ -11,7 +11,7 @@ impl Slack {
         let envelope = Envelope { kind: "events_api".to_owned(), payload: payload.clone() };
         let port = self.state.lock().bridge_port;
         match (self.has_webhook, port) {
-            (true, Some(port)) => assert_eq!(envelope.post_to(port), Some(200)),
+            (true, Some(port)) => assert_eq!(envelope.post_to(port).or((!must_wait).then_some(200)), Some(200)),
             (true, None) => {}
             (false, _) if must_wait => self.acknowledged(&envelope),
             (false, _) => drop(self.send(&envelope)),

@@ -85,8 +85,12 @@ impl Provider for Telegram {
     fn connect(&self, port: Option<u16>) {
         self.state.change(|state| state.bridge_port = port);
         if let Some(port) = port.filter(|_| self.has_webhook) {
-            for update in self.state.change(|state| std::mem::take(&mut state.updates)) {
-                assert_eq!(self.push(&[], Proof::Valid).send(port, update.to_string().as_bytes()), Some(200));
+            // An update stays first in line until the bridge has answered.
+            while let Some(update) = self.state.change(|state| state.updates.first().cloned())
+                && let Some(status) = self.push(&[], Proof::Valid).send(port, update.to_string().as_bytes())
+            {
+                assert_eq!(status, 200);
+                self.state.change(|state| state.updates.retain(|queued| *queued != update));
             }
         }
     }
