@@ -3,6 +3,7 @@
 
 pub mod bluebubbles;
 mod failure;
+mod gap;
 pub mod guide;
 pub mod local;
 pub mod media_link;

@@ -32,6 +32,7 @@ macro_rules! contract {
                 #[cfg(target_os = "linux")]
                 receiving::on_a_full_disk_nothing_is_acknowledged_or_lost,
                 sending::hostile_markdown_arrives_within_the_providers_rules,
+                receiving::a_new_message_does_not_overtake_a_missed_one,
                 sending::missing_or_expired_credentials_are_named_and_lose_nothing,
                 sending::a_long_answer_arrives_whole_through_rate_limits,
                 sending::a_lost_response_gives_no_unannounced_repeat,

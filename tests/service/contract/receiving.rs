@@ -1,4 +1,5 @@
 use testkit::contract::{Intake, Origin, Proof};
+use testkit::fake::{Fault, Faults};
 
 use super::Case;
 use crate::prompts;
@@ -123,4 +124,23 @@ pub fn on_a_full_disk_nothing_is_acknowledged_or_lost(mut case: Case) {
     assert!(matches!(post(), None | Some(200)));
     case.chat.await_shown(0, "echo: hello");
     case.assert_answered(&["hello"]);
+}
+
+pub fn a_new_message_does_not_overtake_a_missed_one(mut case: Case) {
+    case.start();
+    case.stop();
+    case.chat.say("missed");
+    // The provider lets the bridge introduce itself, and then delays its catching up.
+    case.chat.host().faults.add(Faults::ANY_ROUTE, [Fault::None, Fault::RateLimit(1), Fault::ServerError]);
+    case.bridge.launch();
+    case.chat.connect(Some(case.bridge.port()));
+    let expected = if case.chat.terms().keeps_backlog {
+        "missed\n\nnew"
+    } else {
+        // It would not post the new one again either.
+        case.bridge.await_ready();
+        "new"
+    };
+    case.chat.exchange("new", "new");
+    assert_eq!(prompts(&case.bridge).join("\n\n"), expected);
 }

@@ -85,6 +85,7 @@ impl Chat {
             self.posted_at.borrow_mut().retain(|_, at| at.elapsed() <= LATEST_ATTACHMENT);
             self.posted_at.borrow_mut().insert(record.guid.clone(), Instant::now());
         }
+        let _turn = if is_owners { Some(self.gap.turn().await) } else { None };
         let messages = self.sift(std::slice::from_ref(&record)).await?;
         self.admit(messages).await?;
         Ok((is_new && is_owners).then_some(record.guid))
@@ -108,7 +109,7 @@ impl Chat {
     pub async fn keep_catching_up(self: Rc<Self>) {
         keep_receiving(&self.health, &self.nudge, async || {
             // The server may come back from an outage on a newer macOS, with the chat renamed.
-            self.catch_up().await.inspect_err(|_| drop(self.guid.take()))?;
+            self.gap.fill_by(self.catch_up()).await.inspect_err(|_| drop(self.guid.take()))?;
             Ok(self.settings.poll_interval)
         })
         .await;

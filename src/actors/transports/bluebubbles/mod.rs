@@ -20,6 +20,7 @@ use tokio::time::Instant;
 use self::api::Api;
 pub(super) use self::guide::GUIDE;
 pub use self::operator::{Action, ListSeen, Operate, Outcome};
+use super::gap::Gap;
 use super::{Acknowledgement, FetchFile, FindSent, Gesture, MediaLink, SendChunk, Surroundings, Webhook, report_send};
 use crate::actors::health::Health;
 use crate::actors::inbox::Admit;
@@ -59,6 +60,7 @@ struct Chat {
     posted_at: RefCell<HashMap<String, Instant>>,
     /// Brings the next catching up forward.
     nudge: Notify,
+    gap: Gap,
     mode: Mode,
     inbox: Recipient<Admit>,
     media: MediaLink,
@@ -109,6 +111,7 @@ impl BlueBubbles {
             guid: RefCell::default(),
             posted_at: RefCell::default(),
             nudge: Notify::new(),
+            gap: Gap::default(),
             mode: around.mode,
             inbox: around.inbox.clone(),
             media: around.media.clone(),

@@ -26,6 +26,7 @@ use tokio::sync::Notify;
 use self::api::Api;
 pub(super) use self::guide::GUIDE;
 use self::receiving::Pushes;
+use super::gap::Gap;
 use super::{Acknowledgement, FetchFile, FindSent, Gesture, SendChunk, Surroundings, Webhook, report_send};
 use crate::actors::health::Health;
 use crate::actors::inbox::Admit;
@@ -71,8 +72,7 @@ struct Channel {
     pushes: Cell<Pushes>,
     /// Brings the next catching up forward.
     nudge: Notify,
-    /// A round of catching up has ended, well or not.
-    round_ended: Notify,
+    gap: Gap,
     mode: Mode,
     inbox: Recipient<Admit>,
     store: Store,
@@ -89,7 +89,7 @@ impl Slack {
             unmarked: RefCell::default(),
             pushes: Cell::default(),
             nudge: Notify::new(),
-            round_ended: Notify::new(),
+            gap: Gap::default(),
             mode: around.mode,
             inbox: around.inbox.clone(),
             store: around.store.clone(),

@@ -73,6 +73,8 @@ impl Channel {
         {
             return Ok(());
         }
+        // A slash command or a press is in no history, and Slack shows an error unless it is taken at once.
+        let _turn = if accepted.ts.is_some() { Some(self.gap.turn().await) } else { None };
         self.admit(vec![accepted], None).await
     }
 
@@ -106,12 +108,11 @@ impl Channel {
         self.health.clear("pushing");
     }
 
-    /// For a new socket. Returns when a round has ended.
-    pub async fn catch_up_now(&self) {
+    /// For a new socket.
+    pub fn catch_up_now(&self) {
         self.expect_pushes(Pushes::Interrupted);
-        let ended = self.round_ended.notified();
+        self.gap.open();
         self.nudge.notify_one();
-        ended.await;
     }
 
     async fn keep_catching_up(&self) {
@@ -124,8 +125,7 @@ impl Channel {
                 let fix = "Check the app's Event Subscriptions, and that no other program uses the app.";
                 self.health.report("pushing", &Problem::new("events_missing", message, fix));
             }
-            let found = self.catch_up().await;
-            self.round_ended.notify_waiters();
+            let found = self.gap.fill_by(self.catch_up()).await;
             self.pushes.set(match (self.pushes.get(), &found) {
                 (Pushes::Missed, _) | (Pushes::Expected, Ok(1..)) => Pushes::Missed,
                 (_, Ok(_)) => Pushes::Expected,

@@ -20,8 +20,6 @@ use crate::net::websocket::{SocketError, WebSocket};
 const MAX_ENVELOPE_BYTES: usize = 4 << 20;
 /// After this long without a frame the socket is pinged, and after as long again it is replaced.
 const QUIET: Duration = Duration::from_secs(10);
-/// How long new events wait for the missed ones to go first. Slack wants its answer within 3 s.
-const HEAD_START: Duration = Duration::from_secs(2);
 /// How long a socket is still served after Slack has asked for a new one.
 const HANDOVER: Duration = Duration::from_secs(10);
 /// Slack allows few connections a minute, so one that ends sooner than this slows the next.
@@ -75,7 +73,7 @@ impl Channel {
                 return Ok(Duration::ZERO);
             };
             let began = Instant::now();
-            let _ = timeout(HEAD_START, self.catch_up_now()).await;
+            self.catch_up_now();
             let ended = self.serve(&mut socket).await;
             short_lives = if began.elapsed() < SHORT_LIFE { short_lives + 1 } else { 0 };
             let pause = backoff(FIRST_RETRY, SHORT_LIFE, short_lives) - FIRST_RETRY;
