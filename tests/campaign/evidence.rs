@@ -13,7 +13,7 @@ pub struct Evidence {
     pub turns: Vec<Turn>,
     /// The command lines of the processes that outlived the bridge.
     pub survivors: Vec<String>,
-    /// Panics, and exits that nobody caused.
+    /// Panics, refused webhooks, and exits that nobody caused.
     pub breakdowns: Vec<String>,
 }
 

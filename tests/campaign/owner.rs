@@ -80,9 +80,11 @@ impl Chat {
         self.provider.shown().iter().any(|shown| shown.text.contains(&mark))
     }
 
-    pub fn close(self) -> evidence::Chat {
+    pub fn close(self, breakdowns: &mut Vec<String>) -> evidence::Chat {
         drop(self.events);
-        self.courier.join().expect("every webhook to be taken");
+        if self.courier.join().is_err() {
+            breakdowns.push(format!("{}: a webhook was refused", self.provider.terms().name));
+        }
         evidence::Chat {
             name: self.provider.terms().name,
             said: self.said.into_iter().map(|(said, _)| said).collect(),

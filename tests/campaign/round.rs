@@ -74,7 +74,7 @@ pub fn play(Plan { name, rng, kills, has_webhooks, may_freeze_long }: Plan) -> S
     }
     let evidence = Evidence {
         survivors: end_survivors(&bridge),
-        chats: chats.into_iter().map(Chat::close).collect(),
+        chats: chats.into_iter().map(|chat| chat.close(&mut breakdowns)).collect(),
         prompts: bridge.model.prompts(),
         turns: Record::of(&bridge.codex_home()).turns().to_vec(),
         breakdowns,
