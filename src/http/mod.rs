@@ -40,6 +40,9 @@ use crate::settings::Instance;
 
 const SHUTDOWN_SECONDS: u64 = 1;
 const MAX_CONNECTIONS: u64 = 512;
+/// actix counts this from a cached clock and checks it before it reads. A process that was frozen for longer
+/// answers 408 to requests that arrived whole, and some providers never post twice.
+const HEAD_DEADLINE: std::time::Duration = std::time::Duration::from_secs(60);
 
 pub fn serve(listener: TcpListener, addresses: Addresses, instance: &Instance) -> io::Result<Server> {
     let (port, view_token) = (listener.local_addr()?.port(), instance.view_token.clone());
@@ -113,7 +116,8 @@ fn serve_routes(
             .wrap(from_fn(guard::require_local_host))
     };
     // Otherwise a viewer who has left keeps a place until the next write fails.
-    let server = HttpServer::new(app).h1_allow_half_closed(false).tcp_nodelay(true);
+    let server =
+        HttpServer::new(app).h1_allow_half_closed(false).tcp_nodelay(true).client_request_timeout(HEAD_DEADLINE);
     // The other half is for Codex, the database and calls to providers.
     let half_of_the_files = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX) / 2;
     let server = server.max_connections(half_of_the_files.min(MAX_CONNECTIONS) as usize);

@@ -1,5 +1,6 @@
 //! Whatever dies, and whenever: nothing is lost, run twice, or repeated unannounced.
 
+use std::io::{Read, Write};
 use std::os::unix::process::ExitStatusExt;
 
 use testkit::bridge::Bridge;
@@ -217,4 +218,19 @@ fn sigterm_ends_a_long_turn_says_so_and_leaves_no_process() {
     bridge.stop();
     assert!(chat.texts()[0].contains("shut down during the turn"));
     eventually("every child to end", || children.iter().all(|(pid, _)| !process::is_running(*pid)).then_some(()));
+}
+
+#[test]
+fn a_request_that_arrives_while_the_bridge_is_frozen_is_served() {
+    let (_chat, bridge) = started("full");
+    let mut stream = std::net::TcpStream::connect(("127.0.0.1", bridge.port())).unwrap();
+    // Connections are accepted in order, so the first one's clock runs once this is answered.
+    bridge.get("/health");
+    process::signal(bridge.pid(), Signal::STOP);
+    write!(stream, "GET /health HTTP/1.1\r\nHost: 127.0.0.1:{}\r\n\r\n", bridge.port()).unwrap();
+    std::thread::sleep(std::time::Duration::from_secs(6));
+    process::signal(bridge.pid(), Signal::CONT);
+    let mut status = [0; 12];
+    stream.read_exact(&mut status).unwrap();
+    assert_eq!(str::from_utf8(&status), Ok("HTTP/1.1 200"));
 }
