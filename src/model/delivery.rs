@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::problem::Problem;
-use super::reply::Mode;
+use super::reply::{Mode, ReplyKind};
 use super::{Wait, backoff};
 
 const FIRST_RETRY: Duration = Duration::from_millis(250);
@@ -16,6 +16,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(3600);
 /// A day at the slowest retry. Counted, not timed, so that a sleeping laptop loses no tries.
 const MAX_RETRIES: u32 = 2880;
 const MAX_UNCERTAIN_NOTICES: u32 = 8;
+const REPEATS_OF_A_NOTICE: u32 = 8;
 
 /// How one call to a provider ended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -112,11 +113,22 @@ pub struct Progress {
     retries: u32,
     uncertain_notices: u32,
     pause: Option<Wait>,
+    /// How many more repeats may follow one that is uncertain too.
+    spare_repeats: u32,
 }
 
 impl Progress {
     pub fn at(step: Step) -> Self {
         Self { step, ..Self::default() }
+    }
+
+    /// The loss of an answer is told in a notice, but nothing would tell of a notice's, so it is repeated more often.
+    pub fn of(kind: ReplyKind) -> Self {
+        Self { spare_repeats: if kind == ReplyKind::Notice { REPEATS_OF_A_NOTICE - 1 } else { 0 }, ..Self::default() }
+    }
+
+    fn then(self, step: Step) -> Self {
+        Self { spare_repeats: self.spare_repeats, ..Self::at(step) }
     }
 
     pub fn is_open(&self) -> bool {
@@ -131,20 +143,23 @@ impl Progress {
     pub fn after(self, outcome: &SendOutcome, mode: Mode, now: Timestamp) -> Self {
         let again = |length| Self { in_flight: None, pause: Some(Wait { since: now, length }), ..self };
         match (outcome, self.step) {
-            (SendOutcome::Delivered { .. }, Step::Announce) => Self::at(Step::Repeat),
+            (SendOutcome::Delivered { .. }, Step::Announce) => self.then(Step::Repeat),
             (SendOutcome::Delivered { .. }, _) => Self::at(Step::Sent),
             (SendOutcome::NotSent { retry_after, .. }, _) if self.retries < MAX_RETRIES => {
                 let ours = backoff(FIRST_RETRY, SLOWEST_RETRY, self.retries);
                 let wait = retry_after.map_or(ours, |asked| asked.clamp(FIRST_RETRY, LONGEST_WAIT));
                 Self { retries: self.retries + 1, ..again(wait) }
             }
-            (SendOutcome::Uncertain(_), Step::Send) if mode == Mode::Full => Self::at(Step::Announce),
+            (SendOutcome::Uncertain(_), Step::Send) if mode == Mode::Full => self.then(Step::Announce),
+            (SendOutcome::Uncertain(_), Step::Repeat) if mode == Mode::Full && self.spare_repeats > 0 => {
+                Self { spare_repeats: self.spare_repeats - 1, ..Self::at(Step::Announce) }
+            }
             (SendOutcome::Uncertain(_), Step::Announce) if self.uncertain_notices + 1 < MAX_UNCERTAIN_NOTICES => {
                 let wait = backoff(FIRST_RETRY, SLOWEST_RETRY, self.uncertain_notices);
                 Self { uncertain_notices: self.uncertain_notices + 1, ..again(wait) }
             }
-            (SendOutcome::Uncertain(_), _) | (_, Step::Announce | Step::Repeat) => Self::at(Step::Unknown),
-            _ => Self::at(Step::Failed),
+            (SendOutcome::Uncertain(_), _) | (_, Step::Announce | Step::Repeat) => self.then(Step::Unknown),
+            _ => self.then(Step::Failed),
         }
     }
 
@@ -152,8 +167,8 @@ impl Progress {
     pub fn doubted(self) -> Self {
         match self.step {
             Step::Sent => self,
-            Step::Failed | Step::Unknown => Self::at(Step::Unknown),
-            Step::Send | Step::Announce | Step::Repeat => Self::at(Step::Announce),
+            Step::Failed | Step::Unknown => self.then(Step::Unknown),
+            Step::Send | Step::Announce | Step::Repeat => self.then(Step::Announce),
         }
     }
 
@@ -161,8 +176,8 @@ impl Progress {
     pub fn reopened(self) -> Self {
         match self.step {
             Step::Sent => self,
-            Step::Send | Step::Failed if self.in_flight.is_none() => Self::at(Step::Send),
-            _ => Self::at(Step::Announce),
+            Step::Send | Step::Failed if self.in_flight.is_none() => self.then(Step::Send),
+            _ => self.then(Step::Announce),
         }
     }
 
@@ -202,8 +217,9 @@ mod tests {
             script in prop::collection::vec(outcomes(), 1..60),
             mode in prop_oneof![Just(Mode::Review), Just(Mode::Full)],
             restored_before in 0..8_usize,
+            kind in prop_oneof![Just(ReplyKind::Answer), Just(ReplyKind::Notice)],
         ) {
-            let mut progress = Progress::default();
+            let mut progress = Progress::of(kind);
             let (mut maybe_shown, mut announced) = (false, false);
             for (call, outcome) in script.iter().enumerate() {
                 if call == restored_before {
@@ -241,6 +257,20 @@ mod tests {
             });
             let (made, last) = (0..).zip(tries).last().unwrap();
             assert_eq!((made, last.step), (calls, end));
+        }
+    }
+
+    #[test]
+    fn a_notice_is_repeated_more_often_than_an_answer_and_not_for_ever() {
+        for (kind, repeats) in [(ReplyKind::Answer, 1), (ReplyKind::Notice, REPEATS_OF_A_NOTICE as usize)] {
+            let tries = std::iter::successors(Some(Progress::of(kind)), |progress| {
+                let outcome = match progress.step {
+                    Step::Announce => SendOutcome::Delivered { provider_id: None },
+                    _ => SendOutcome::cut_short(),
+                };
+                progress.is_open().then(|| progress.after(&outcome, Mode::Full, NOW))
+            });
+            assert_eq!(tries.filter(|progress| progress.step == Step::Repeat).count(), repeats);
         }
     }
 

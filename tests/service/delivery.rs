@@ -110,3 +110,13 @@ fn a_refused_reply_is_kept_and_the_owner_is_told_once_the_chat_works() {
     assert_eq!(transcript(&chat)[2..], ["echo: hi"]);
     bridge.await_list("/pending", 0);
 }
+
+#[test]
+fn a_failure_is_told_even_if_its_notice_is_uncertain_twice() {
+    let (chat, bridge) = started("full");
+    bridge.model.script([Step::Error(400, serde_json::json!({ "message": "No." }))]);
+    chat.fail(SEND, [Fault::ServerError, Fault::None, Fault::ServerError]);
+    chat.exchange("hi", "Not answered: “hi”");
+    assert_eq!(transcript(&chat)[..2], [MAY_BE_A_REPEAT; 2]);
+    bridge.await_list("/pending", 0);
+}

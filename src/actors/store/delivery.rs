@@ -202,7 +202,7 @@ impl Db<'_> {
         {
             let texts = render::reply_chunks(&reply, limits).into_iter().map(ChunkBody::Text);
             let is_in_doubt = self.count("SELECT may_have_arrived FROM replies WHERE id = ?", [id])? > 0;
-            let progress = if is_in_doubt { Progress::default().doubted() } else { Progress::default() };
+            let progress = if is_in_doubt { Progress::of(reply.kind).doubted() } else { Progress::of(reply.kind) };
             self.insert_chunks(id, 0, progress, texts.chain(reply.file.map(ChunkBody::File)))?;
         }
         Ok(())
