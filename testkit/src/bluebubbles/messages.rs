@@ -55,8 +55,11 @@ impl State {
     }
 
     pub fn store(&mut self, message: &Value) {
-        self.messages.retain(|stored| stored["guid"] != message["guid"]);
-        self.messages.push(message.clone());
+        // A row keeps its place, which orders the messages of one millisecond.
+        match self.messages.iter().position(|stored| stored["guid"] == message["guid"]) {
+            Some(row) => self.messages[row] = message.clone(),
+            None => self.messages.push(message.clone()),
+        }
     }
 
     /// Returns what was stored. In a self-chat that includes a copy in the other direction, under other GUIDs.
