@@ -1,5 +1,6 @@
 //! Where files are kept, and the only places from which they may leave.
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
@@ -56,14 +57,14 @@ impl Folders {
         .await
     }
 
-    /// Removes our own files once they are older than `retention`.
-    pub async fn sweep(&self, retention: Duration) {
+    /// Removes our own files once they are older than `retention`, but for those `in_use`.
+    pub async fn sweep(&self, retention: Duration, in_use: HashSet<PathBuf>) {
         let folders = [self.managed.clone(), self.link_cards.clone(), self.generated[0].clone()];
         crate::blocking(move || {
             for entry in folders.iter().flat_map(fs::read_dir).flatten().flatten() {
                 let age =
                     entry.metadata().and_then(|metadata| metadata.modified()).ok().and_then(|at| at.elapsed().ok());
-                if age > Some(retention) {
+                if age > Some(retention) && !in_use.contains(&entry.path()) {
                     let _ = fs::remove_file(entry.path());
                 }
             }
@@ -210,7 +211,7 @@ mod tests {
         let [old, new] = ["old", "new"].map(|name| folders.managed.join(name));
         File::create(&old).unwrap().set_modified(SystemTime::now() - day * 2).unwrap();
         File::create(&new).unwrap();
-        folders.sweep(day).await;
+        folders.sweep(day, HashSet::new()).await;
         assert_eq!([old.exists(), new.exists()], [false, true]);
     }
 }

@@ -28,6 +28,24 @@ fn managed_files(bridge: &Bridge) -> Vec<PathBuf> {
 }
 
 #[test]
+fn a_file_outlasts_its_retention_while_its_message_waits() {
+    let (chat, mut bridge) = started("full");
+    chat.store_file("notes", b"a,b");
+    chat.deliver([document(&chat, "notes", "answered.csv")]);
+    chat.expect("answered.csv");
+    let answered = managed_files(&bridge).remove(0);
+    chat.exchange("/pause", "Paused");
+    chat.deliver([document(&chat, "notes", "waiting.csv")]);
+    chat.expect("is kept");
+    bridge.await_health("media", "state", "idle");
+    bridge.set("media.retention", "1ms").restart();
+    testkit::eventually("the sweep", || (!answered.exists()).then_some(()));
+    let reply = chat.exchange("/resume", "waiting.csv");
+    let [kept] = &managed_files(&bridge)[..] else { panic!("one file is expected") };
+    assert!(reply.text.contains(kept.file_name().unwrap().to_str().unwrap()));
+}
+
+#[test]
 fn a_file_is_saved_privately_under_our_own_name_and_codex_can_read_it() {
     let (chat, bridge) = started("full");
     chat.store_file("notes", "a,b\n1,é\n".as_bytes());

@@ -73,7 +73,9 @@ impl MediaParts {
 
     pub async fn keep_sweeping(self: Rc<Self>) {
         loop {
-            self.folders.sweep(self.retention).await;
+            if let Ok(in_use) = self.store.transact(|db| db.files_in_use()).await {
+                self.folders.sweep(self.retention, in_use).await;
+            }
             sleep(SWEEP_INTERVAL).await;
         }
     }

@@ -1,5 +1,8 @@
 //! The inbox's rows: admission, holds and attention.
 
+use std::collections::HashSet;
+use std::path::PathBuf;
+
 use jiff::Timestamp;
 use rusqlite::{Row, params};
 use serde::{Deserialize, Serialize};
@@ -8,6 +11,7 @@ use utoipa::ToSchema;
 use super::columns::{self, Json, Name, Time};
 use super::{Db, Result};
 use crate::model::ids::{MessageKey, SessionId};
+use crate::model::media::OutgoingFile;
 use crate::model::message::{Account, Content, Conversation, Inbound, JOINING_WINDOW, MessageState, Quoted};
 use crate::model::problem::Problem;
 use crate::render::notices;
@@ -118,6 +122,19 @@ impl Db<'_> {
     pub fn save_fetched(&self, key: &MessageKey, content: &Content) -> Result<()> {
         let sql = "UPDATE messages SET content = ?, fetching = 0 WHERE key = ? AND state != 'completed'";
         self.execute(sql, (Json(content), key)).map(drop)
+    }
+
+    /// The files of messages that may still run, and of replies that may still be sent.
+    pub fn files_in_use(&self) -> Result<HashSet<PathBuf>> {
+        let sql = "SELECT content FROM messages WHERE state = 'admitted'
+                   UNION ALL SELECT content FROM messages WHERE state = 'attention'
+                   UNION ALL SELECT content FROM messages WHERE submission IS NOT NULL";
+        let contents: Vec<Content> = self.rows(sql, [], |row| columns::json(row, "content"))?;
+        let incoming = contents.into_iter().flat_map(|content| content.attachments).filter_map(|file| file.saved);
+        let sql = "SELECT file FROM replies WHERE state IN ('pending', 'queued', 'sending', 'failed', 'unknown')
+                   AND file IS NOT NULL";
+        let outgoing: Vec<OutgoingFile> = self.rows(sql, [], |row| columns::json(row, "file"))?;
+        Ok(incoming.map(|file| file.path).chain(outgoing.into_iter().map(|file| file.path)).collect())
     }
 
     pub fn message(&self, key: &MessageKey) -> Result<Option<MessageRecord>> {
