@@ -5,6 +5,7 @@ mod clock;
 mod database;
 #[cfg(target_os = "linux")]
 mod disk;
+mod formats;
 
 use std::net::{Ipv4Addr, TcpListener};
 
