@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::authority::{self, FILES};
 use crate::model::problem::Problem;
-use crate::settings::private;
+use crate::settings::{plain_outside_quotes, private};
 
 /// In the order of [`FILES`].
 const TEMPLATES: [&str; 7] = [
@@ -50,7 +50,7 @@ fn invalid(message: String) -> Problem {
 
 impl Answers {
     pub fn from_json(json: &str) -> Result<Self, Problem> {
-        let given: BTreeMap<String, serde_json::Value> = serde_json::from_str(json)
+        let given: BTreeMap<String, serde_json::Value> = serde_json::from_str(&plain_outside_quotes(json))
             .map_err(|error| invalid(format!("The answers are not a JSON object: {error}.")))?;
         let mut answers = Self::default();
         for (name, value) in given {
@@ -137,6 +137,7 @@ mod tests {
     fn the_spelling_of_keys_does_not_matter_but_unknown_ones_do() {
         let clean = Answers::from_json(r#"{"owner_name": "Zoë"}"#).unwrap();
         assert_eq!(Answers::from_json(r#"{" OwnerName": " Zoë ", "tone": "", "about": null}"#).unwrap(), clean);
+        assert_eq!(Answers::from_json("{\u{a0}\"owner_name\":\u{3000}\"Zoë\"}").unwrap(), clean);
         for (json, cause) in [
             (r#"{"owner": "Zoë"}"#, "owner is not a known answer"),
             (r#"{"tone": 3}"#, "tone must be text"),

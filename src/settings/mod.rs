@@ -9,6 +9,7 @@ pub mod notifications;
 pub mod private;
 mod secrets;
 mod source;
+mod spaces;
 pub mod transports;
 
 use std::num::NonZeroU32;
@@ -20,7 +21,9 @@ pub use home::{Home, Instance, expand_tilde};
 use media::{MediaSettings, TranscriptionSettings};
 use notifications::NotificationSettings;
 pub use secrets::Secrets;
+pub use source::is_about_a_missing_key;
 use source::{Section, Source};
+pub use spaces::plain_outside_quotes;
 use transports::TransportSettings;
 
 use crate::model::problem::Problem;
@@ -58,7 +61,8 @@ pub struct AuditSettings {
 
 fn config_text(home: &Home) -> Result<String, Problem> {
     home.check()?;
-    private::read_text(&home.config(), MAX_CONFIG_BYTES).map_err(|flaw| flaw.problem(&home.config()))
+    let text = private::read_text(&home.config(), MAX_CONFIG_BYTES).map_err(|flaw| flaw.problem(&home.config()))?;
+    Ok(plain_outside_quotes(&text))
 }
 
 fn variables() -> impl Iterator<Item = (String, String)> {

@@ -112,7 +112,7 @@ pub fn text_of(file: File, max_bytes: u64) -> Result<String, Flaw> {
         return Err(Flaw::TooLarge(max_bytes));
     }
     let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0')).ok_or(Flaw::NotText)?;
-    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 /// Creates the folder, or closes an existing one to other users.

@@ -14,10 +14,15 @@ use crate::model::problem::Problem;
 const LONGEST_DURATION: Duration = Duration::from_secs(365 * 24 * 3600);
 /// A shorter one would also be masked in ordinary words.
 const SHORTEST_SECRET: usize = 8;
+const REQUIRED: &str = "is required.";
 const WHERE: &str = "in config.toml, or in the CODEX_BRIDGE__ variable that overrides it.";
 
 fn problem(message: String, action: &str) -> Problem {
     Problem::new("invalid_settings", message, format!("{action} {WHERE}"))
+}
+
+pub fn is_about_a_missing_key(problem: &Problem) -> bool {
+    problem.message.ends_with(REQUIRED)
 }
 
 pub struct Source(BTreeMap<String, BTreeMap<String, Value>>);
@@ -118,7 +123,7 @@ impl Section {
     }
 
     pub fn missing(&self, key: &str) -> Problem {
-        problem(format!("{}.{key} is required.", self.name), "Set it")
+        problem(format!("{}.{key} {REQUIRED}", self.name), "Set it")
     }
 
     fn take(&mut self, key: &'static str) -> Option<ValueKind> {

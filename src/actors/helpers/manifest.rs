@@ -13,9 +13,9 @@ use strum::VariantNames;
 use super::contract::Field;
 use crate::model::problem::Problem;
 use crate::render::excerpt;
-use crate::settings::Home;
 use crate::settings::context::ContextSettings;
 use crate::settings::private::{self, Flaw, shell_word};
+use crate::settings::{Home, plain_outside_quotes};
 
 const MAX_MANIFEST_BYTES: u64 = 1 << 20;
 const MAX_HELPERS: usize = 32;
@@ -82,7 +82,8 @@ fn load(path: &Path) -> Result<Vec<Helper>, Problem> {
 }
 
 fn parse(text: &str) -> Result<Vec<Helper>, String> {
-    let entries = match serde_json::from_str(text).map_err(|error| format!("the JSON is not valid: {error}"))? {
+    let text = plain_outside_quotes(text);
+    let entries = match serde_json::from_str(&text).map_err(|error| format!("the JSON is not valid: {error}"))? {
         Value::Array(entries) => entries,
         manifest => Entry::new(manifest)?.take("helpers", "a list")?.ok_or("`helpers` is missing")?,
     };
@@ -128,9 +129,13 @@ impl Entry {
     }
 
     fn number(&mut self, key: &str, range: RangeInclusive<u64>, default: u64) -> Result<u64, String> {
-        let expected = format!("a whole number from {} to {}, without quotes", range.start(), range.end());
-        let number = self.take(key, &expected)?.unwrap_or(default);
-        range.contains(&number).then_some(number).ok_or(format!("`{key}` must be {expected}"))
+        let expected = format!("a whole number from {} to {}", range.start(), range.end());
+        let number = match self.take(key, &expected)? {
+            None => Some(default),
+            Some(Value::String(text)) => text.trim().parse().ok(),
+            Some(number) => number.to_string().trim_end_matches(".0").parse().ok(),
+        };
+        number.filter(|number| range.contains(number)).ok_or(format!("`{key}` must be {expected}"))
     }
 
     fn input_fields(&mut self) -> Result<Vec<Field>, String> {
@@ -188,6 +193,9 @@ mod tests {
         let messy = r#"[{"ID":" Mail ","Transport":"Command","command":"/bin/mail ","args":["hunter2"],
             "required":null,"timeout_ms":9,"input_fields":["time_zone"]}]"#;
         assert_eq!(parse(messy), parse(CLEAN));
+        for number in [":9.0", ":\u{a0}\" 9\""] {
+            assert_eq!(parse(&CLEAN.replace(":9", number)), parse(CLEAN), "{number}");
+        }
     }
 
     #[test]

@@ -30,9 +30,8 @@ impl EnvFile {
     }
 
     fn parse(text: &str) -> Self {
-        let text = text.replace('\r', "\n");
         let (mut variables, mut unreadable_lines) = (Vec::new(), Vec::new());
-        let (mut rest, mut number) = (text.as_str(), 1);
+        let (mut rest, mut number) = (text, 1);
         while !rest.is_empty() {
             let line = rest.split('\n').next().unwrap_or_default();
             let mut length = line.len();

@@ -14,7 +14,7 @@ use crate::model::problem::Problem;
 use crate::prompt::authority::Authority;
 use crate::prompt::templates;
 use crate::settings::draft::Draft;
-use crate::settings::{EXAMPLE_CONFIG, private};
+use crate::settings::{EXAMPLE_CONFIG, Home, is_about_a_missing_key, private};
 
 /// It names variables and settings, and never a value.
 #[derive(Default, Serialize, Deserialize)]
@@ -158,7 +158,7 @@ impl Setup<'_> {
             return Ok(());
         }
         let outcome = match settings_with(Some(guide), &self.draft, self.home) {
-            Err(problem) if problem.message.ends_with("is required.") => self.connect(guide).await.map(drop),
+            Err(problem) if is_about_a_missing_key(&problem) => self.connect(guide).await.map(drop),
             read => read.map(drop),
         };
         match outcome {
@@ -236,7 +236,7 @@ impl Setup<'_> {
 
     fn import_authority(&self, import: &mut Import<'_>) -> Result<(), Problem> {
         let Some(folder) = import.file.values(AUTHORITY_FOLDER).last() else { return Ok(()) };
-        let (theirs, ours) = (import.file.folder.join(crate::settings::Home::expand(folder)), self.home.authority());
+        let (theirs, ours) = (import.file.folder.join(Home::expand(folder)), self.home.authority());
         match Authority::load(&theirs) {
             _ if !templates::edited_files(&ours).is_empty() => {
                 import.report.leave(AUTHORITY_FOLDER, "the authority files here hold your own words");

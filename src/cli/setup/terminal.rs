@@ -31,6 +31,14 @@ pub fn warn(text: &str) {
     let _ = cliclack::log::warning(reveal_hidden(text));
 }
 
+/// An Enter pressed during a wait must not answer a question that was not yet shown.
+fn forget_typing() {
+    let input = io::stdin();
+    while rustix::io::ioctl_fionread(&input).is_ok_and(|waiting| waiting > 0)
+        && rustix::io::read(&input, &mut [0; 256]).is_ok_and(|read| read > 0)
+    {}
+}
+
 impl Terminal {
     pub fn new(is_told_not_to_ask: bool) -> Self {
         Self { can_ask: !is_told_not_to_ask && io::stdin().is_terminal() && io::stderr().is_terminal() }
@@ -52,7 +60,11 @@ impl Terminal {
     }
 
     pub async fn confirm(self, question: &str, default: bool) -> Result<Option<bool>, Problem> {
-        self.ask(question, move |question| cliclack::confirm(question).initial_value(default).interact()).await
+        self.ask(question, move |question| {
+            forget_typing();
+            cliclack::confirm(question).initial_value(default).interact()
+        })
+        .await
     }
 
     /// The index of one of `choices`, each a label and a hint.

@@ -86,7 +86,10 @@ async fn await_answer(client: &Client, guide: &Guide, place: &str) -> Result<Rep
                 ReplyKind::Approval => {
                     warn("Codex asks for something: see `codex-bridge approvals` in another terminal.")
                 }
-                ReplyKind::Notice => warn(&format!("The bridge says:\n{}", indented(&reply.text))),
+                ReplyKind::Notice => {
+                    let next = "The test waits for an answer from Codex; Ctrl-C leaves it, and the chat stays bound.";
+                    warn(&format!("The bridge says:\n{}\n{next}", indented(&reply.text)));
+                }
                 ReplyKind::Progress | ReplyKind::Notification => {}
             }
         }

@@ -47,6 +47,7 @@ impl Person {
         chat.say(&format!("/start {}", self.code()));
         self.reads("Is that you?").press("y");
         self.terminal.expect("Now a test");
+        self.terminal.press("Enter");
         chat.say("hello");
         self.reads("Send it to your chat?").expect("hello");
         assert_eq!(chat.texts(), [""; 0]);
@@ -152,4 +153,20 @@ fn with_the_desktop_app_it_takes_eight_answers() {
     for key in [r#"backend = "app""#, r#"task_title = "Bridge""#, r#"mode = "review""#] {
         assert!(keys(&bridge).contains(&key.to_owned()), "{key}");
     }
+}
+
+#[test]
+fn ctrl_c_during_the_test_keeps_the_binding_and_frees_the_home() {
+    let (chat, mut bridge) = (Telegram::default(), bridge());
+    let person = Person::begins(&bridge, &chat, &["--transport=telegram", "--folder=."]);
+    person.reads("The bot's token").enter(TOKEN);
+    chat.say(&person.code());
+    person.reads("Is that you?").press("y");
+    person.terminal.expect("Now a test");
+    chat.say("/help");
+    person.terminal.expect("Ctrl-C leaves it");
+    person.terminal.press("C-c");
+    eventually("set-up to end", || (bridge.cli(&["pending"]).code == Some(3)).then_some(()));
+    bridge.set("bridge.mode", "full").start();
+    assert_eq!(crate::transcript(&chat), [""; 0]);
 }

@@ -108,7 +108,7 @@ fn a_newer_or_damaged_database_is_refused_and_left_alone() {
 #[test]
 fn settings_are_read_as_people_save_them_and_an_unbound_transport_stops_the_start() {
     let mut bridge = bridge();
-    fs::write(bridge.home().join("config.toml"), "\u{feff}[Bridge] \r\n  Mode = ' FULL'\r\n").unwrap();
+    fs::write(bridge.home().join("config.toml"), "\u{feff}[Bridge] \r  Mode\u{a0}=\u{3000}' FULL'\r\n").unwrap();
     bridge.start();
     assert_eq!(bridge.get("/health/details")["mode"], "full");
     bridge.stop();

@@ -8,9 +8,10 @@ use testkit::bridge::{Bridge, Ran};
 use testkit::contract::Provider;
 use testkit::sendblue::Sendblue;
 use testkit::slack::{self, Slack};
+use testkit::telegram::{TOKEN, Telegram};
 use testkit::terminal::Terminal;
 
-use super::{config, keys};
+use super::{code_in, config, keys};
 use crate::bridge;
 use crate::contract::Case;
 
@@ -167,4 +168,22 @@ fn a_bad_value_is_named_by_its_variable_and_leaves_the_settings_valid() {
         assert!(!keys(&bridge).concat().contains("password"));
         bridge.cli_ok(&["setup", "--yes"]);
     }
+}
+
+#[test]
+fn a_chat_without_an_owner_is_paired_or_stays_off() {
+    let (chat, bridge) = (Telegram::default(), bridge());
+    let (text, address) =
+        (format!("TELEGRAM_BOT_TOKEN={TOKEN}\nCODEX_MODEL=007\n"), format!("--set=telegram.api_base={}", chat.url()));
+    let Ran { code, stdout, .. } = import(&bridge, &text, &[&address]);
+    assert!(code == Some(1) && stdout.contains("Telegram stays off") && stdout.contains("--accept-sender"), "{stdout}");
+    assert_eq!(keys(&bridge).last().unwrap(), r#"model = "007""#);
+
+    let terminal =
+        Terminal::cli(&bridge, &["setup", "--from-env", bridge.root().join(".env").to_str().unwrap(), &address]);
+    chat.say(&testkit::eventually("the code", || code_in(&terminal.screen())));
+    terminal.expect("Is that you?");
+    terminal.press("y");
+    terminal.expect("exit 0");
+    assert_answers(bridge, Box::new(chat));
 }
