@@ -19,7 +19,7 @@ const STORED_EVENTS: usize = 250_000;
 /// The soak goes in batches, each on a fresh thread, since Codex slows as a thread grows.
 const BATCH: usize = 100;
 /// These mostly share a turn.
-const BURST: usize = 7;
+const BURST: usize = 14;
 const SLOW_BODIES: usize = 100;
 
 fn behind(chat: &dyn Provider) -> Bridge {

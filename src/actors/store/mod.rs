@@ -60,6 +60,8 @@ use crate::settings::Secrets;
 
 /// A larger database is searched for damage while the service already runs.
 const CHECKED_BEFORE_START_BYTES: u64 = 4 << 20;
+/// That search then leaves the processor to the start.
+const CHECK_DELAY: std::time::Duration = std::time::Duration::from_secs(1);
 const WRITING: &str = "writing";
 
 pub type Result<T> = rusqlite::Result<T>;
@@ -191,7 +193,10 @@ impl Store {
         if path.metadata().is_ok_and(|file| file.len() > CHECKED_BEFORE_START_BYTES) {
             let (path, damage) = (path.clone(), damage.clone());
             // A task would hold up the exit.
-            std::thread::spawn(move || failure::find_damage(&path).map(|problem| damage.note(problem)));
+            std::thread::spawn(move || {
+                std::thread::sleep(CHECK_DELAY);
+                failure::find_damage(&path).map(|problem| damage.note(problem))
+            });
         } else if let Some(problem) = failure::find_damage(&path) {
             return Err(problem);
         }
