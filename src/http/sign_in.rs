@@ -81,4 +81,11 @@ mod tests {
         assert!(!operator.has_pass(&format!("9{pass}"), now));
         assert!(!Operator::new("another".into()).has_pass(&pass, now));
     }
+
+    #[test]
+    fn a_seventeenth_code_ends_the_first() {
+        let (operator, now) = (Operator::new("token".into()), Timestamp::UNIX_EPOCH);
+        let codes: Vec<String> = (0..17).map(|_| operator.new_code(now)).collect();
+        assert_eq!(codes.iter().rposition(|code| operator.redeem(code, now).is_none()), Some(0));
+    }
 }

@@ -94,6 +94,8 @@ mod tests {
     use testkit::hostile;
 
     use super::*;
+    use crate::model::notification::Waiting;
+    use crate::model::problem::Problem;
 
     #[test]
     fn without_styles_links_are_spelled_out() {
@@ -131,6 +133,19 @@ mod tests {
             ["`https://example.org` (https://example.com/a).", "[a](https://example.com/a) https://example.org"]
         {
             assert_eq!(first_link(markdown).as_deref(), Some("https://example.com/a"));
+        }
+    }
+
+    #[test]
+    fn what_is_only_quoted_is_cut_at_its_limit() {
+        let (endless, now) = ("é".repeat(100_000), jiff::Timestamp::UNIX_EPOCH);
+        let event = Waiting { id: 1, source: "ci".into(), text: endless.clone(), received_at: now, attempts: 0 };
+        for (text, limit) in [
+            (notices::from_the_desk(std::slice::from_ref(&endless), "done"), 1000),
+            (notifications::judged(&event, &endless, now), 2000),
+            (notifications::unjudged(&event, &Problem::new("", "", ""), now), 600),
+        ] {
+            assert_eq!(text.matches('é').count(), limit);
         }
     }
 }

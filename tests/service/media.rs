@@ -131,7 +131,8 @@ fn a_voice_note_is_transcribed_and_is_never_a_command() {
                 let parts = files::parts(&request, &body).await.unwrap();
                 match seen.change(|seen| (seen.len(), seen.push(parts)).0) {
                     0 | 1 => HttpResponse::Ok().json(json!({ "text": " /stop " })),
-                    _ => HttpResponse::Unauthorized().body(KEY),
+                    2 => HttpResponse::Unauthorized().body(KEY),
+                    _ => HttpResponse::Ok().json(json!({ "text": "x".repeat((256 << 10) + 1) })),
                 }
             }
         };
@@ -161,6 +162,8 @@ fn a_voice_note_is_transcribed_and_is_never_a_command() {
     chat.expect("third-party text");
     chat.deliver([voice(3)]);
     assert!(!chat.expect("transcription failed: HTTP 401").text.contains(KEY));
+    chat.deliver([voice(4)]);
+    chat.expect("it is too long");
     assert_eq!(prompts(&bridge).len(), 2);
 }
 

@@ -174,6 +174,16 @@ fn mutants_of_every_capture_leave_turns_paired_and_the_transcript_bounded() {
     }
 }
 
+#[test]
+fn a_thread_that_is_a_fork_of_itself_ends_in_a_gap() {
+    let mut log = Log::new();
+    let base = json!({ "thread_id": "thread", "end_byte_offset": 1 });
+    writeln!(log.file, "{}", json!({ "type": "session_meta", "payload": { "history_base": base } })).unwrap();
+    let mut are_gaps = Vec::new();
+    History::open(log.home.path(), log.reader().path(), |piece| are_gaps.push(matches!(piece, Piece::Gap))).unwrap();
+    assert!(are_gaps[0] && are_gaps.len() <= 1001);
+}
+
 fn assert_paired(reader: &mut Reader) {
     let mut open = None;
     let check = |Entry { turn, what }| match what {

@@ -127,4 +127,14 @@ mod tests {
             of_user_input(&json!({ "questions": [{ "id": "a", "question": "Key?", "isSecret": true }] })).is_none()
         );
     }
+
+    #[test]
+    fn ten_fields_fit_and_eleven_do_not() {
+        for count in [10, 11] {
+            let properties: Value = (0..count).map(|id| (id.to_string(), json!({ "type": "boolean" }))).collect();
+            let form = json!({ "mode": "form", "requestedSchema": { "properties": properties } });
+            let questions = json!({ "questions": vec![json!({ "id": "a", "question": "Which?" }); count] });
+            assert_eq!([of_form(&form).is_some(), of_user_input(&questions).is_some()], [count == 10; 2]);
+        }
+    }
 }

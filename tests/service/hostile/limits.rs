@@ -5,7 +5,8 @@ use std::fs;
 
 use serde_json::json;
 use testkit::bridge::Bridge;
-use testkit::model::Step;
+use testkit::forest;
+use testkit::model::{Step, message};
 use testkit::usage::{Resource, cap};
 
 use crate::{bound, bridge, started};
@@ -81,6 +82,39 @@ fn a_file_past_its_limit_stops_the_start() {
         assert!(error.contains(cause) && error.len() < 1000, "{name}: {error:.300}");
         fs::write(&path, sound).unwrap();
     }
+}
+
+#[test]
+fn a_command_refuses_or_cuts_what_is_past_its_limit() {
+    let mut bridge = bridge();
+    let count = r#"printf '{"provenance":"test","got":"%s letters"}' $(tr -cd z | wc -c)"#;
+    let helper = json!({ "id": "count", "command": "/bin/sh", "args": ["-c", count], "inputFields": ["query"], "timeoutMs": 60_000 });
+    bridge.set_helpers(&[helper]).cli_ok(&["memory", "init"]);
+    bridge.ulimit = Some("-d 262144");
+    forest::write(&bridge.home().join("memory"), "01 xltm/XLTM.md", &"x".repeat(4 * MIB + 1));
+    forest::write(bridge.root(), "long.json", &json!({ "about": "x".repeat(8 * 1024 + 1) }).to_string());
+    forest::write(bridge.root(), "huge.json", &" ".repeat(MIB + 1));
+    let (query, endless) = ("z".repeat(5000), "x".repeat(8 * MIB + 1));
+    for (arguments, input, expected) in [
+        (&["authority", "init", "--answers", "long.json"][..], "", "longer than 8 KiB"),
+        (&["authority", "init", "--answers", "huge.json"], "", "too large"),
+        (&["helpers", "test", "count", "--query", &query], "", "4000 letters"),
+        (&["memory", "check"], "", "too large"),
+        (&["memory", "route"], &endless, "8 MiB"),
+    ] {
+        let ran = bridge.cli_with_input(arguments, input);
+        assert!(format!("{}{}", ran.stdout, ran.stderr).contains(expected), "{expected}: {ran:?}");
+    }
+}
+
+#[test]
+fn a_long_turn_shows_sixty_steps() {
+    let (chat, bridge) = started("full");
+    confine(&bridge);
+    let notes = vec![message("a note", Some("commentary")); 100];
+    bridge.model.script([Step::Items([notes, vec![message("done", Some("final_answer"))]].concat())]);
+    chat.exchange("go", "done");
+    assert!((50..=60).contains(&bridge.ask("/debug").matches("Commentary").count()));
 }
 
 #[test]
