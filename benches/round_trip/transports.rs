@@ -2,15 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use testkit::bluebubbles::BlueBubbles;
 use testkit::bridge::Bridge;
 use testkit::contract::{Origin, Provider};
 use testkit::process::resident_mib;
-use testkit::sendblue::Sendblue;
-use testkit::slack::Slack;
-use testkit::teams::Teams;
-use testkit::telegram::Telegram;
-use testkit::whatsapp::WhatsApp;
 
 use crate::Exchange;
 use crate::contenders::{Contender, scratch, script};
@@ -19,14 +13,7 @@ use crate::report::table;
 const SETTLING: Duration = Duration::from_secs(2);
 
 pub fn idle_memory() {
-    let chats: Vec<Box<dyn Provider>> = vec![
-        Box::new(BlueBubbles::default()),
-        Box::new(Sendblue::default()),
-        Box::new(Slack::lenient()),
-        Box::new(Teams::default()),
-        Box::new(Telegram::lenient()),
-        Box::new(WhatsApp::default()),
-    ];
+    let chats = testkit::providers::all(false);
     let mut bridge = scratch();
     chats.iter().for_each(|chat| bridge.add_settings(&chat.settings()));
     bridge.set("bridge.mode", "full").start();
