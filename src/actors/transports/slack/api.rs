@@ -5,8 +5,8 @@ use std::time::Duration;
 use awc::http::StatusCode;
 use awc::{ClientRequest, SendClientRequest};
 use secrecy::{ExposeSecret, SecretString};
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::Url;
 
@@ -53,7 +53,7 @@ impl Api {
         self.client.post(format!("{}/{method}", self.base)).bearer_auth(token.expose_secret())
     }
 
-    pub async fn call<T: DeserializeOwned>(&self, method: &str, params: &Value) -> Result<T, ApiError> {
+    pub async fn call<T: DeserializeOwned>(&self, method: &str, params: &impl Serialize) -> Result<T, ApiError> {
         let request = self.post(method, &self.bot_token).content_type("application/json; charset=utf-8");
         result_of(request.send_json(params)).await
     }

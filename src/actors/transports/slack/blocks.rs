@@ -1,5 +1,8 @@
 //! Styled text as Block Kit. Rich text is literal, so nothing in it can ping or turn into markup.
 
+use std::ops::Not;
+
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::text;
@@ -11,17 +14,54 @@ pub const TEXT: &str = "rich_text";
 pub const OPENS_FORM: &str = "form";
 const MAX_NOTIFICATION_CHARS: usize = 4000;
 
-pub fn of(body: &StyledText, buttons: &[Button]) -> Value {
+/// Text is typed and borrowed: a chunk has hundreds of elements, and `json!` would copy each at every level.
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum Block<'a> {
+    Text(Group<Group<Element<'a>>>),
+    Other(Value),
+}
+
+#[derive(Serialize)]
+pub struct Group<T> {
+    r#type: &'static str,
+    elements: Vec<T>,
+}
+
+#[derive(Serialize)]
+pub struct Element<'a> {
+    r#type: &'static str,
+    text: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    url: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    style: Option<Look>,
+}
+
+#[derive(Clone, Copy, Default, Serialize)]
+struct Look {
+    #[serde(skip_serializing_if = "Not::not")]
+    bold: bool,
+    #[serde(skip_serializing_if = "Not::not")]
+    italic: bool,
+    #[serde(skip_serializing_if = "Not::not")]
+    strike: bool,
+    #[serde(skip_serializing_if = "Not::not")]
+    code: bool,
+}
+
+pub fn of<'a>(body: &'a StyledText, buttons: &[Button]) -> Vec<Block<'a>> {
     // Removing the buttons is an edit, which has no switch against unfurling a link.
-    let mut blocks = vec![json!({ "type": TEXT, "elements": paragraphs(body, buttons.is_empty()) })];
+    let mut blocks = vec![Block::Text(Group { r#type: TEXT, elements: paragraphs(body, buttons.is_empty()) })];
     for row in Button::rows(buttons) {
-        blocks.push(json!({ "type": "actions", "elements": row.iter().enumerate().map(button).collect::<Value>() }));
+        let elements: Value = row.iter().enumerate().map(button).collect();
+        blocks.push(Block::Other(json!({ "type": "actions", "elements": elements })));
     }
     if let Some(name) = text::named_command(&body.text) {
         let hint = plain(&format!("In Slack, start a command with ! instead of /, as in !{name}"));
-        blocks.push(json!({ "type": "context", "elements": [hint] }));
+        blocks.push(Block::Other(json!({ "type": "context", "elements": [hint] })));
     }
-    blocks.into()
+    blocks
 }
 
 /// The `action_id` is the command's name and, since it must be unique in its row, a suffix.
@@ -63,7 +103,7 @@ fn paragraph_kind(span: &Span) -> Option<&'static str> {
     }
 }
 
-fn paragraphs(body: &StyledText, has_links: bool) -> Vec<Value> {
+fn paragraphs(body: &StyledText, has_links: bool) -> Vec<Group<Element<'_>>> {
     let mut ranges = Vec::new();
     let mut done = 0;
     for (kind, span) in body.spans.iter().filter_map(|span| Some((paragraph_kind(span)?, span))) {
@@ -75,7 +115,7 @@ fn paragraphs(body: &StyledText, has_links: bool) -> Vec<Value> {
         done = done.max(span.range.end + usize::from(body.text[span.range.end..].starts_with('\n')));
     }
     ranges.push(("rich_text_section", done..body.text.len()));
-    let paragraph = |(kind, range): (&str, std::ops::Range<usize>)| {
+    let paragraph = |(kind, range): (&'static str, std::ops::Range<usize>)| {
         let edges = body.spans.iter().flat_map(|span| [span.range.start, span.range.end]);
         let mut cuts: Vec<usize> = edges.filter(|at| range.contains(at)).chain([range.start, range.end]).collect();
         cuts.sort_unstable();
@@ -84,32 +124,30 @@ fn paragraphs(body: &StyledText, has_links: bool) -> Vec<Value> {
             let styles = body.spans.iter().filter(|span| span.range.contains(&cut[0])).map(|span| &span.style);
             run(&body.text[cut[0]..cut[1]], styles, has_links)
         });
-        json!({ "type": kind, "elements": runs.collect::<Vec<_>>() })
+        Group { r#type: kind, elements: runs.collect() }
     };
     ranges.into_iter().filter(|(_, range)| !range.is_empty()).map(paragraph).collect()
 }
 
 /// The elements for a piece of text whose styles do not change.
-fn run<'a>(text: &str, styles: impl Iterator<Item = &'a Style>, has_links: bool) -> Vec<Value> {
-    let (mut look, mut target, mut is_code) = (json!({}), None, false);
+fn run<'a>(text: &'a str, styles: impl Iterator<Item = &'a Style>, has_links: bool) -> Vec<Element<'a>> {
+    let (mut look, mut target, mut is_code) = (None::<Look>, None, false);
     for style in styles {
         match style {
-            Style::Bold => look["style"]["bold"] = json!(true),
-            Style::Italic => look["style"]["italic"] = json!(true),
-            Style::Strikethrough => look["style"]["strike"] = json!(true),
-            Style::Code => (look["style"]["code"], is_code) = (json!(true), true),
+            Style::Bold => look.get_or_insert_default().bold = true,
+            Style::Italic => look.get_or_insert_default().italic = true,
+            Style::Strikethrough => look.get_or_insert_default().strike = true,
+            Style::Code => (look.get_or_insert_default().code, is_code) = (true, true),
             Style::CodeBlock { .. } => is_code = true,
             Style::Link { url } => target = Some(url.as_str()),
             Style::Quote => {}
         }
     }
-    let element = |text: &str, url: Option<&str>| {
-        let mut element = look.clone();
-        (element["type"], element["text"]) = (json!("text"), json!(text));
-        if let Some(url) = url {
-            (element["type"], element["url"]) = (json!("link"), json!(url));
-        }
-        element
+    let element = |text, url: Option<&'a str>| Element {
+        r#type: if url.is_some() { "link" } else { "text" },
+        text,
+        url,
+        style: look,
     };
     if is_code || target.is_some() || !has_links {
         return vec![element(text, target)];
@@ -143,7 +181,7 @@ mod tests {
             ),
         ) {
             for chunk in chunks(&parts.concat(), capabilities(Mode::Full)) {
-                let blocks = of(&chunk, &[]);
+                let blocks = json!(of(&chunk, &[]));
                 prop_assert_eq!(testkit::slack::check_blocks(&blocks), Ok(()));
                 let visible = |text: &str| text.replace('\n', "");
                 prop_assert_eq!(visible(&testkit::slack::shown_text(&blocks)), visible(&chunk.text));

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 
@@ -76,6 +77,12 @@ impl Channel {
         buttons: &[Button],
         marks: Value,
     ) -> Result<String, ApiError> {
+        #[derive(Serialize)]
+        struct Post<'a> {
+            blocks: Vec<blocks::Block<'a>>,
+            #[serde(flatten)]
+            params: Value,
+        }
         let mut params = json!({
             "channel": place.channel,
             "text": blocks::notification(body),
@@ -84,11 +91,11 @@ impl Channel {
             "unfurl_media": false,
             "metadata": { "event_type": METADATA_TYPE, "event_payload": marks },
         });
-        params["blocks"] = blocks::of(body, buttons);
         if let Some(root) = place.thread {
             params["thread_ts"] = json!(root);
         }
-        Ok(self.api.call::<Message>("chat.postMessage", &params).await?.ts)
+        let post = Post { blocks: blocks::of(body, buttons), params };
+        Ok(self.api.call::<Message>("chat.postMessage", &post).await?.ts)
     }
 
     pub async fn find(&self, FindSent { chunk, since }: &FindSent) -> Option<String> {
