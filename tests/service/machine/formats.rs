@@ -13,8 +13,6 @@ const VERSION_1: &[u8] = include_bytes!("version-1.sqlite");
 
 fn upgraded(database: &[u8]) -> (Telegram, Bridge) {
     let (chat, mut bridge) = bound("full");
-    bridge.start();
-    bridge.stop();
     fs::write(bridge.database(), database).unwrap();
     bridge.start();
     (chat, bridge)
