@@ -5,7 +5,7 @@ use super::Outcome;
 use crate::codex::pool::Launch;
 use crate::mcp::{self, Options, Reach};
 use crate::model::problem::Problem;
-use crate::settings::{Home, Secrets, Settings};
+use crate::settings::{Home, secrets_in};
 
 const USUAL_TIMEOUT: Duration = Duration::from_secs(300);
 
@@ -44,10 +44,4 @@ impl Args {
 
 fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
-}
-
-/// No home is needed. If there is one, Codex can read it, so its secrets are masked in results.
-fn secrets_in(home: &Home) -> Secrets {
-    let configured = Settings::load(home).map(|settings| settings.configured_secrets()).unwrap_or_default();
-    Secrets::new(configured.into_iter().chain(home.tokens()))
 }

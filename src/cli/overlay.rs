@@ -13,7 +13,7 @@ use crate::actors::activity::Activity;
 use crate::actors::health::Health;
 use crate::http;
 use crate::model::problem::Problem;
-use crate::settings::{Home, Secrets, Settings};
+use crate::settings::{Home, secrets_in};
 
 pub const PORT_VARIABLE: &str = "CODEX_OBS_PORT";
 const DEFAULT_PORT: u16 = 3004;
@@ -49,12 +49,7 @@ impl Args {
     pub async fn run(self, home: &Home, output: Output) -> Outcome {
         home.create()?;
         let token = home.view_token()?;
-        // Codex can read the bridge's files, so a bridge that is set up here has secrets to mask.
-        let secrets = if home.config().exists() {
-            Settings::load(home)?.secrets_with(home.tokens())
-        } else {
-            Secrets::new(home.tokens())
-        };
+        let secrets = secrets_in(home);
         start_logging(secrets.clone());
 
         let (listener, port) = listen(wanted_port()?, PORT_VARIABLE)?;

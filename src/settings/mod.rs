@@ -104,11 +104,20 @@ impl Settings {
         Secrets::new(self.configured_secrets().into_iter().chain(tokens))
     }
 
-    pub fn configured_secrets(&self) -> Vec<secrecy::SecretString> {
+    fn configured_secrets(&self) -> Vec<secrecy::SecretString> {
         let api_key = self.transcription.as_ref().and_then(|transcription| transcription.api_key.clone());
         let for_events = self.notifications.as_ref().map(|notifications| notifications.secret.clone());
         self.transports.secrets().into_iter().chain(api_key).chain(for_events).collect()
     }
+}
+
+/// For a command that needs no settings. Codex can still read the file, and a mistake in it must
+/// not unmask the secrets around it.
+pub fn secrets_in(home: &Home) -> Secrets {
+    let configured = Settings::load(home).map(|settings| settings.configured_secrets()).unwrap_or_default();
+    let text = std::fs::File::open(home.config()).ok().and_then(|file| private::text_of(file, MAX_CONFIG_BYTES).ok());
+    let apparent = source::apparent_secrets(&plain_outside_quotes(&text.unwrap_or_default()));
+    Secrets::new(configured.into_iter().chain(apparent).chain(home.tokens()))
 }
 
 impl BridgeSettings {

@@ -25,6 +25,20 @@ pub fn is_about_a_missing_key(problem: &Problem) -> bool {
     problem.message.ends_with(REQUIRED)
 }
 
+/// What stands under a key that is named like a credential, however broken the rest is.
+pub fn apparent_secrets(text: &str) -> Vec<SecretString> {
+    let is_secret = |key: &str| ["token", "secret", "password", "key"].iter().any(|word| key.contains(word));
+    let pairs = text
+        .lines()
+        .filter(|line| !line.trim_start().starts_with('#'))
+        .filter_map(|line| line.split_once('='))
+        .filter(|(key, _)| is_secret(&key.to_lowercase()));
+    let words = pairs.filter_map(|(_, value)| {
+        value.split(|c: char| !c.is_ascii_graphic() || "\"'".contains(c)).find(|word| !word.is_empty())
+    });
+    words.filter(|word| word.len() >= SHORTEST_SECRET).map(Into::into).collect()
+}
+
 pub struct Source(BTreeMap<String, BTreeMap<String, Value>>);
 
 impl Source {

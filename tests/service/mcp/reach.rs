@@ -173,3 +173,13 @@ fn secrets_and_unnamed_variables_stay_out() {
     assert!(!result.contains("held-back") && !result.contains(&scratch.token()) && !result.contains(&view_token));
     assert!(!scratch.model.request(1).prompt().contains(&scratch.token()));
 }
+
+#[test]
+fn a_mistake_in_the_bridges_settings_unmasks_nothing() {
+    let scratch = crate::bridge();
+    scratch.add_settings("[telegram\nBot_Token = “123:curly-quoted”\n[slack]\nbot_token='xoxb-sound' # mine\n");
+    let mut client = McpClient::bare(&scratch);
+    scratch.model.script([Step::run("tail -4 bridge/config.toml")]);
+    let result = client.call("codex_ask", &json!({ "prompt": "x" })).to_string();
+    assert!(result.contains("“[secret]”") && result.contains("'[secret]' # mine"), "{result}");
+}
