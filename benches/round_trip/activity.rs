@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 use testkit::activity::{Overlay, Recorded, View, answer_line, captured, item_line};
 use testkit::page::Page;
+use testkit::process::counter;
 
 use crate::contenders::scratch;
 use crate::report::{median, milliseconds, table};
@@ -48,13 +49,6 @@ fn append_to_event() {
     session.append(answer_line("Unseen"));
     std::thread::sleep(Duration::from_secs(3));
     println!("| Reads in 3 s with no viewer | {} | 0 |", read_calls(overlay.child.id()) - before);
-}
-
-/// A number that the kernel keeps about a process.
-fn counter(pid: u32, file: &str, name: &str) -> u32 {
-    let counters = std::fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap();
-    let line = counters.lines().find_map(|line| line.strip_prefix(name)).unwrap();
-    line.split_whitespace().next().unwrap().parse().unwrap()
 }
 
 fn read_calls(pid: u32) -> u32 {

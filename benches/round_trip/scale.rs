@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use testkit::bridge::Bridge;
 use testkit::contract::{Proof, Provider};
 use testkit::flood::{self, SlowBody};
-use testkit::process::resident_mib;
+use testkit::process::{counter, resident_mib};
 use testkit::telegram::Telegram;
 use testkit::usage::{cpu_time, open_files};
 use testkit::{history, providers};
@@ -84,7 +84,10 @@ pub fn soak() {
     let (chats, bridge) = with_every_transport();
     // Both of iMessage's transports wait a second for the rest of a message, and so get one a batch.
     let (slow, quick) = chats.split_at(2);
-    let (batches, mut samples) = (rounds(100), Vec::new());
+    let batches = rounds(100);
+    println!(
+        "\nA soak (target: flat)\n\n| Messages | RSS, MiB | Of it, not the binary's pages | Open files |\n|---|--:|--:|--:|"
+    );
     for batch in 1..=batches {
         slow[batch % 2].exchange(&format!("slow {batch}"), &format!("slow {batch}"));
         quick[0].exchange("/thread new", "thread");
@@ -96,11 +99,11 @@ pub fn soak() {
         bridge.model.forget_requests();
         if batch.is_multiple_of(batches.div_ceil(10)) {
             sleep(Duration::from_secs(1));
-            samples.push((format!("After {}", batch * BATCH), resident_mib(bridge.pid()), open_files(bridge.pid())));
+            let (pid, messages) = (bridge.pid(), batch * BATCH);
+            let heap = f64::from(counter(pid, "status", "RssAnon:")) / 1024.0;
+            println!("| {messages} | {:.1} | {heap:.1} | {} |", resident_mib(pid), open_files(pid));
         }
     }
-    table("Own RSS by messages (target: flat)", "MiB", samples.iter().map(|(name, mib, _)| (&**name, *mib)));
-    table("Open files by messages (target: flat)", "files", samples.iter().map(|(name, _, n)| (&**name, *n as f64)));
 }
 
 pub fn idle_cpu() {

@@ -67,3 +67,10 @@ pub fn descendants(pid: u32) -> Vec<(u32, String)> {
 pub fn resident_mib(pid: u32) -> f64 {
     ps(&["-o", "rss=", "-p", &pid.to_string()]).trim().parse::<f64>().unwrap() / 1024.0
 }
+
+/// A number that Linux keeps about a process.
+pub fn counter(pid: u32, file: &str, name: &str) -> u32 {
+    let counters = std::fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap();
+    let line = counters.lines().find_map(|line| line.strip_prefix(name)).unwrap();
+    line.split_whitespace().next().unwrap().parse().unwrap()
+}
