@@ -13,6 +13,8 @@ PRIVATE_FILE = re.compile(
     r"|auth\.json|(operator|view)-token|\.DS_Store|\.netrc|\.npmrc",
     re.IGNORECASE,
 )
+# A database of each released format. Its content is searched like any other file's.
+FIXTURE = re.compile(r"tests/service/machine/version-\d+\.sqlite")
 # Each kind, what it looks like, and what marks one as made up.
 KINDS = [
     ("a private key", r"-----BEGIN [A-Z ]*PRIVATE KEY-----\s*(\\n)?[A-Za-z0-9+/]{20}", None),
@@ -37,7 +39,7 @@ KINDS = [
 def findings(path: Path) -> Iterator[str]:
     if path.is_symlink():
         yield f"{path}: a symlink"
-    elif PRIVATE_FILE.fullmatch(path.name):
+    elif PRIVATE_FILE.fullmatch(path.name) and not FIXTURE.fullmatch(str(path)):
         yield f"{path}: a private file"
     elif path.is_file():
         text = path.read_bytes().decode(errors="replace")

@@ -123,7 +123,13 @@ impl Shared {
         let (port, mut bodies) = self.state.change(|state| (state.bridge_port, std::mem::take(&mut state.backlog)));
         bodies.extend(body.map(Value::to_string));
         let send = |port, body: &[u8]| signed(body, APP_SECRET).send(port, body);
-        bodies.retain(|body| port.and_then(|port| send(port, body.as_bytes())) != Some(200));
+        // Nothing overtakes a body that found the bridge away, so that any change of order is the bridge's.
+        let mut reachable = port;
+        bodies.retain(|body| {
+            let status = reachable.and_then(|port| send(port, body.as_bytes()));
+            reachable = status.and(reachable);
+            status != Some(200)
+        });
         self.state.change(|state| state.backlog = bodies);
     }
 }
