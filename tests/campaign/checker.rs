@@ -116,10 +116,12 @@ impl Verdict {
                 continue;
             };
             let (mut is_repeat, mut is_late) = (false, false);
-            for item in news {
+            // A turn that is cut short may have answered already, so its notice is due with its last message.
+            let is_placed = |item| matches!(item, News::About(_, detail) if detail != Detail::NotAnswered || news.last() == Some(&item));
+            for &item in &news {
                 if !told.insert(item) {
                     is_repeat = true;
-                } else if let News::About(..) = item {
+                } else if is_placed(item) {
                     is_late |= latest.replace(item) > Some(item);
                 }
             }

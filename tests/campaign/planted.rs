@@ -40,6 +40,13 @@ fn a_sound_round_passes() {
     assert_eq!(verdict.announced_repeats, 1);
 }
 
+#[test]
+fn a_turn_may_answer_and_then_be_cut_short() {
+    let mut round = sound();
+    round.chats[0].shown.insert(4, "r2p0\n\nr3p0".into());
+    assert_eq!(check(&round).violations, []);
+}
+
 macro_rules! planted {
     ($($name:ident: $violation:ident, |$round:ident| $plant:expr;)*) => {$(
         #[test]
