@@ -80,7 +80,9 @@ fn schemathesis_finds_the_service_true_to_its_description() {
     let with_a_name = ["--include-path-regex", r"\{|^/api|^/widget"];
     for (settings, only) in [(known.as_str(), &[][..]), ("[parameters]\nwait_seconds = 0\n", &with_a_name)] {
         fs::write(bridge.root().join("schemathesis.toml"), format!("{rules}\n{settings}")).unwrap();
-        let mut command = Command::new(python::interpreter().with_file_name("schemathesis"));
+        let mut command = Command::new(python::interpreter());
+        // Its own first line names the folder in which it was installed, which may have moved.
+        command.arg(python::interpreter().with_file_name("schemathesis"));
         command.arg("run").arg(&description).args(only).args(["--url", &format!("http://127.0.0.1:{}", bridge.port())]);
         command.env_clear().env("OPERATOR_TOKEN", bridge.token()).env("EVENTS_SECRET", EVENTS_SECRET);
         let ran = Ran::from(command.env("PYTHONUTF8", "1").current_dir(bridge.root()).output().unwrap());
