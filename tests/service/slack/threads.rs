@@ -31,9 +31,9 @@ fn press(slack: &Slack, on: &Sent, label: &str, expected: &str) -> Sent {
 fn reply(slack: &Slack, root: &Sent, text: &str, expected: &str) -> Sent {
     let earlier = slack.sent().len();
     slack.post(&slack.reply(&root.ts, text));
-    let answer = slack.expect_after(earlier, expected);
-    assert_eq!(answer.thread.as_ref(), Some(&root.ts), "{}", answer.text);
-    answer
+    // The channel has a lane of its own, and may still get the same words for an earlier command.
+    let is_answer = |sent: &Sent| sent.thread.as_ref() == Some(&root.ts) && sent.text.contains(expected);
+    testkit::eventually(expected, || slack.sent().into_iter().skip(earlier).find(is_answer))
 }
 
 /// Starts a session with `prompt`, and returns its thread's root.
