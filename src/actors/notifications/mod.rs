@@ -14,7 +14,7 @@ use self::judge::Judge;
 use self::work::{Destinations, NotificationParts};
 use super::health::{Health, Monitored};
 use super::store::{Admission, Store};
-use super::supervision::{supervise, supervised};
+use super::supervision::{Seat, supervised};
 use super::transports::TransportLink;
 use super::{Drain, Wake, answers_with, respond};
 use crate::model::notification::{Event, Listing, Notification};
@@ -67,10 +67,9 @@ impl Notifications {
             health: health.clone(),
             woken: Notify::new(),
         };
-        let context = Context::new();
-        let address = context.address();
-        supervise(context, Self { parts: Rc::new(parts), work: SpawnHandle::default() }, health.clone());
-        let monitored = Monitored { health, mailbox: address.clone().recipient() };
+        let seat = Seat::<Self>::new(health);
+        let (address, monitored) = (seat.address.clone(), seat.monitored());
+        seat.fill(|_| Self { parts: Rc::new(parts), work: SpawnHandle::default() });
         Ok(Some(NotificationsLink { address, secret: settings.secret.clone(), monitored }))
     }
 }

@@ -16,7 +16,7 @@ mod whatsapp;
 
 use std::path::PathBuf;
 
-use actix::{Addr, AsyncContext, Context, Handler, Message, Recipient, Supervised};
+use actix::{Addr, Context, Handler, Message, Recipient, Supervised};
 use actix_web::http::Method;
 use actix_web::http::header::HeaderMap;
 use actix_web::web::Bytes;
@@ -36,7 +36,7 @@ use self::media_link::MediaLink;
 use super::health::{Health, Monitored, Ping};
 use super::inbox::Admit;
 use super::store::Store;
-use super::supervision::supervise;
+use super::supervision::Seat;
 use super::{Drain, answers_with};
 use crate::media::Folders;
 use crate::model::button::Button;
@@ -225,9 +225,9 @@ impl Transports {
         T: Handler<SendChunk> + Handler<FindSent> + Handler<FetchFile>,
         T: Handler<Gesture> + Handler<Webhook> + Handler<Drain> + Handler<Ping>,
     {
-        let context = Context::<T>::new();
-        let address = context.address();
-        supervise(context, transport, health.clone());
+        let seat = Seat::<T>::new(health);
+        let (address, monitored) = (seat.address.clone(), seat.monitored());
+        seat.fill(|_| transport);
         self.links.push(TransportLink {
             capabilities,
             send: address.clone().recipient(),
@@ -236,7 +236,7 @@ impl Transports {
             gesture: address.clone().recipient(),
             webhook: address.clone().recipient(),
             drain: address.clone().recipient(),
-            monitored: Monitored { health, mailbox: address.clone().recipient() },
+            monitored,
         });
         address
     }
