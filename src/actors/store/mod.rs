@@ -27,6 +27,7 @@ mod sessions;
 mod submissions;
 mod tuning;
 
+use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -118,16 +119,24 @@ impl Actor for StoreActor {
     type Context = SyncContext<Self>;
 }
 
-type Work<T> = Box<dyn FnOnce(&Db<'_>) -> Result<T> + Send>;
+/// Untyped, so that the actor's machinery is compiled once and not for each of a hundred queries.
+type Outcome = Box<dyn Any + Send>;
+type Work = Box<dyn FnOnce(&Db<'_>) -> Result<Outcome> + Send>;
 
-struct Transact<T>(Work<T>);
+struct Transact(Work);
 
-impl<T: 'static> Message for Transact<T> {
-    type Result = std::result::Result<T, Problem>;
+impl Transact {
+    fn of<T: Send + 'static>(work: impl FnOnce(&Db<'_>) -> Result<T> + Send + 'static) -> Self {
+        Self(Box::new(|db| Ok(Box::new(work(db)?))))
+    }
+}
+
+impl Message for Transact {
+    type Result = std::result::Result<Outcome, Problem>;
 }
 
 impl StoreActor {
-    fn transact<T>(&mut self, work: Work<T>) -> Result<T> {
+    fn transact(&mut self, work: Work) -> Result<Outcome> {
         let changes_before = self.connection.total_changes();
         let transaction = self.connection.transaction()?;
         let value =
@@ -142,11 +151,11 @@ impl StoreActor {
     }
 }
 
-impl<T: 'static> Handler<Transact<T>> for StoreActor {
-    type Result = std::result::Result<T, Problem>;
+impl Handler<Transact> for StoreActor {
+    type Result = std::result::Result<Outcome, Problem>;
 
     /// A panic rolls its transaction back, and the actor holds no other state to rebuild.
-    fn handle(&mut self, Transact(work): Transact<T>, _: &mut Self::Context) -> Self::Result {
+    fn handle(&mut self, Transact(work): Transact, _: &mut Self::Context) -> Self::Result {
         if let Some(problem) = self.damage.0.get() {
             return Err(problem.clone());
         }
@@ -175,7 +184,7 @@ impl Handler<Ping> for StoreActor {
     /// With nothing else to write, only a try shows that the disk has room again.
     fn handle(&mut self, _: Ping, context: &mut Self::Context) {
         if self.health.problem().is_some() {
-            let _ = self.handle(Transact(Box::new(|db| db.set_fact("last tried", db.now))), context);
+            let _ = self.handle(Transact::of(|db| db.set_fact("last tried", db.now)), context);
         }
     }
 }
@@ -215,8 +224,12 @@ impl Store {
         &self,
         work: impl FnOnce(&Db<'_>) -> Result<T> + Send + 'static,
     ) -> std::result::Result<T, Problem> {
+        Ok(*self.run(Transact::of(work)).await?.downcast().expect("what the work returned"))
+    }
+
+    async fn run(&self, transaction: Transact) -> std::result::Result<Outcome, Problem> {
         let _busy = self.health.busy();
-        self.actor.send(Transact(Box::new(work))).await.map_err(|error| failure::unavailable(&error))?
+        self.actor.send(transaction).await.map_err(|error| failure::unavailable(&error))?
     }
 
     /// Repeats `read` after each commit until `is_settled` or the deadline, and returns its last value.
