@@ -56,6 +56,21 @@ impl Failure {
             _ => self,
         }
     }
+
+    /// For a call that a send depends on, so that the send was not made.
+    pub fn unprepared(self) -> Self {
+        match self.verdict {
+            Verdict::NotSent(_) => self,
+            _ => self.problem.into(),
+        }
+    }
+}
+
+/// A fault of our own, such as the store's, before any call.
+impl From<Problem> for Failure {
+    fn from(problem: Problem) -> Self {
+        Self { problem, verdict: Verdict::NotSent(None) }
+    }
 }
 
 impl From<Failure> for SendOutcome {

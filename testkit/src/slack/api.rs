@@ -52,6 +52,7 @@ async fn handle(state: Arc<Observed<State>>, faults: Faults, request: HttpReques
         [method @ ("download" | "upload"), id] => (method, json!({ "file": id })),
         _ => return HttpResponse::NotFound().finish(),
     };
+    let params: Arc<Value> = Arc::new(params);
     let token = request.headers().get("authorization").and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "));
     let due_token = match method {
         "apps.connections.open" => Some(APP_TOKEN),
@@ -92,7 +93,7 @@ fn text(value: &Value) -> &str {
 }
 
 impl State {
-    fn perform(&mut self, method: &str, params: &Value, origin: &str) -> Result<Value, &'static str> {
+    fn perform(&mut self, method: &str, params: &Arc<Value>, origin: &str) -> Result<Value, &'static str> {
         if ["channel", "channel_id"].iter().any(|key| params.get(key).is_some_and(|channel| channel != CHANNEL)) {
             return Err("channel_not_found");
         }
@@ -112,8 +113,8 @@ impl State {
             "conversations.history" | "conversations.replies" => self.page(params)?,
             "chat.postMessage" => {
                 let message =
-                    json!({ "text": params["text"], "blocks": params["blocks"], "metadata": params["metadata"] });
-                json!({ "channel": CHANNEL, "ts": self.show(message, &params["thread_ts"], None) })
+                    ["text", "blocks", "metadata"].map(|key| (key, params[key].clone())).into_iter().collect();
+                json!({ "channel": CHANNEL, "ts": self.show(message, params, None) })
             }
             "chat.update" => {
                 let index = shown(&params["ts"])?;
@@ -140,7 +141,7 @@ impl State {
                     self.violations.push("an upload needs its channel and its true length".to_owned());
                 }
                 file["size"] = json!(bytes.len());
-                self.show(json!({ "text": "", "files": [file] }), &params["thread_ts"], Some(bytes));
+                self.show(json!({ "text": "", "files": [file] }), params, Some(bytes));
                 json!({ "files": params["files"] })
             }
             _ => return Err("unknown_method"),
@@ -148,16 +149,17 @@ impl State {
     }
 
     /// The bot's own posts come back to it as events.
-    fn show(&mut self, mut message: Value, thread: &Value, file: Option<Vec<u8>>) -> String {
-        let (ts, blocks) = (self.next_ts(), message["blocks"].clone());
+    fn show(&mut self, mut message: Value, params: &Arc<Value>, file: Option<Vec<u8>>) -> String {
+        let (ts, thread) = (self.next_ts(), &params["thread_ts"]);
         let own = [("type", "message"), ("channel", CHANNEL), ("user", BOT_USER), ("bot_id", BOT_ID), ("ts", &ts)];
         for (key, value) in own.into_iter().chain(thread.as_str().map(|root| ("thread_ts", root))) {
             message[key] = json!(value);
         }
-        let (text, thread) = (rules::shown_text(&blocks), thread.as_str().map(str::to_owned));
-        self.sent.push(Sent { ts: ts.clone(), thread, text, blocks, file, at: Instant::now() });
-        self.push(&Envelope::event(&message));
-        self.history.push(message);
+        let (text, thread) = (rules::shown_text(&params["blocks"]), thread.as_str().map(str::to_owned));
+        self.sent.push(Sent { ts: ts.clone(), thread, text, file, at: Instant::now(), params: params.clone() });
+        let mut echo = Envelope::around(message);
+        self.push(&echo);
+        self.history.push(echo.payload["event"].take());
         ts
     }
 

@@ -18,13 +18,17 @@ pub struct Envelope {
 
 impl Envelope {
     pub fn event(event: &Value) -> Self {
-        let payload = json!({
+        Self::around(event.clone())
+    }
+
+    pub(super) fn around(event: Value) -> Self {
+        let mut payload = json!({
             "type": "event_callback",
             "team_id": TEAM,
             "event_id": format!("Ev{}", event["ts"].as_str().unwrap_or_default()),
             "authorizations": [{ "team_id": TEAM, "user_id": BOT_USER, "is_bot": true }],
-            "event": event,
         });
+        payload["event"] = event;
         Self { kind: "events_api".to_owned(), payload }
     }
 
@@ -142,7 +146,7 @@ impl Slack {
     }
 
     pub fn press(&self, on: &Sent, label: &str) -> Envelope {
-        let mut elements = rules::list(&on.blocks).flat_map(|block| rules::list(&block["elements"]));
+        let mut elements = rules::list(on.blocks()).flat_map(|block| rules::list(&block["elements"]));
         let mut action = elements.find(|element| element["text"]["text"] == label).expect("that button").clone();
         action["action_ts"] = json!(self.state.change(State::next_ts));
         let mut envelope = self.capture("11-socket-block-action", unix_time());
@@ -150,7 +154,7 @@ impl Slack {
         envelope.payload["trigger_id"] = action["action_ts"].clone();
         envelope.payload["actions"] = json!([action]);
         envelope.payload["container"] = json!({ "type": "message", "message_ts": on.ts, "thread_ts": on.thread });
-        envelope.payload["message"] = json!({ "ts": on.ts, "thread_ts": on.thread, "blocks": on.blocks });
+        envelope.payload["message"] = json!({ "ts": on.ts, "thread_ts": on.thread, "blocks": on.blocks() });
         envelope
     }
 }

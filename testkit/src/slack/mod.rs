@@ -30,7 +30,7 @@ pub const SIGNING_SECRET: &str = "example-signing-secret";
 #[derive(Clone, Debug)]
 pub struct Call {
     pub method: String,
-    pub params: Value,
+    pub params: Arc<Value>,
     pub at: Instant,
 }
 
@@ -41,9 +41,16 @@ pub struct Sent {
     pub thread: Option<String>,
     /// As its blocks show it, and empty for a file.
     pub text: String,
-    pub blocks: Value,
     pub file: Option<Vec<u8>>,
     pub at: Instant,
+    /// Shared, since copies of a long message's blocks would show in the benchmark.
+    params: Arc<Value>,
+}
+
+impl Sent {
+    pub fn blocks(&self) -> &Value {
+        &self.params["blocks"]
+    }
 }
 
 #[derive(Default)]

@@ -66,7 +66,8 @@ impl State {
     pub(super) fn push(&mut self, Envelope { kind, payload }: &Envelope) -> Value {
         let id = self.next_ts();
         if let Some(socket) = self.sockets.last() {
-            socket.say(&json!({ "envelope_id": id, "type": kind, "payload": payload }));
+            let envelope = format!(r#"{{"envelope_id":"{id}","type":"{kind}","payload":{payload}}}"#);
+            socket.send(OpCode::Text, envelope.as_bytes());
         }
         json!({ "envelope_id": id })
     }

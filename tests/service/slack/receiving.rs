@@ -116,7 +116,7 @@ fn commands_can_be_written_in_the_channel_and_in_a_thread() {
     let (slack, bridge) = started();
     slack.acknowledged(&slack.slash_command(""));
     let help = slack.expect("Commands:");
-    assert!(help.blocks[1]["elements"][0]["text"].as_str().unwrap().contains("start a command with !"));
+    assert!(help.blocks()[1]["elements"][0]["text"].as_str().unwrap().contains("start a command with !"));
     for text in ["!Status", " /codex status", "<@U0BRIDGE001> /status"] {
         let (mut message, earlier) = (slack.reply(&help.ts, ""), slack.sent().len());
         message["text"] = json!(text);

@@ -19,7 +19,7 @@ fn an_answer_keeps_its_styles_and_cannot_ping() {
     let asked = slack.say("hello");
     let text = |text: &str| json!({ "type": "text", "text": text });
     assert_eq!(
-        slack.expect("here").blocks,
+        *slack.expect("here").blocks(),
         json!([{ "type": "rich_text", "elements": [
             { "type": "rich_text_section", "elements": [
                 text("Hi <!here> "),
@@ -67,7 +67,7 @@ fn only_the_owners_press_counts_and_the_buttons_then_go() {
         slack.acknowledged(&slack.press(&prompt, "Approve"));
         assert_eq!(slack.expect_after(earlier, "tool said").thread.as_deref(), message["thread_ts"].as_str());
         let edit = slack.call("chat.update", number).params;
-        assert_eq!((&edit["ts"], &edit["blocks"]), (&json!(prompt.ts), &json!([prompt.blocks[0]])));
+        assert_eq!((&edit["ts"], &edit["blocks"]), (&json!(prompt.ts), &json!([prompt.blocks()[0]])));
         assert!(shown_text(&edit["blocks"]).contains("<a> *b*"));
     }
     assert_eq!(std::fs::read_to_string(bridge.workspace().join("log")).unwrap(), "<a> *b*\n".repeat(2));

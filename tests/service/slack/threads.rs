@@ -107,7 +107,7 @@ fn a_thread_is_left_by_its_button_or_a_plain_word_and_entered_from_the_list() {
     let root = begin(&slack, "first");
     assert_eq!(press(&slack, &root, "Detach", "Detached.").thread.as_ref(), Some(&root.ts));
     let edit = slack.call("chat.update", 1).params;
-    assert_eq!((&edit["ts"], &edit["blocks"]), (&json!(root.ts), &json!([root.blocks[0]])));
+    assert_eq!((&edit["ts"], &edit["blocks"]), (&json!(root.ts), &json!([root.blocks()[0]])));
     press(&slack, &root, "Detach", "Nothing is attached");
 
     let list = codex(&slack, "list", "1. “first”");
@@ -206,7 +206,7 @@ fn a_held_root_blocks_nothing_and_is_not_doubled() {
 
     slack.acknowledged(&slack.slash_command("list"));
     release(&bridge, &bridge.await_list("/pending", 4)[3]);
-    let buttons = slack.expect("1. “held”").blocks.to_string();
+    let buttons = slack.expect("1. “held”").blocks().to_string();
     assert!(buttons.contains("Attach 1") && !buttons.contains("Start turn"), "{buttons}");
 }
 

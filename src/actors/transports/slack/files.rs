@@ -10,8 +10,9 @@ use serde_json::{Value, json};
 use tokio::time::timeout;
 use url::Url;
 
-use super::api::{Api, ApiError, CALL_DEADLINE};
+use super::api::{Api, CALL_DEADLINE, unanswered};
 use super::place::Place;
+use crate::actors::transports::failure::{Failure, Verdict};
 use crate::model::media::{FetchError, LoadedFile};
 use crate::model::problem::Problem;
 use crate::net::{self, CallError};
@@ -37,9 +38,9 @@ impl Api {
     pub async fn download(&self, handle: &str, into: &Path) -> Result<(), FetchError> {
         let url = match Url::parse(handle) {
             Ok(url) => url,
-            Err(_) => self.look_up(handle).await.map_err(|error| match error {
-                ApiError::Rejected { .. } => FetchError::Never(error.problem()),
-                _ => FetchError::Later(error.problem()),
+            Err(_) => self.look_up(handle).await.map_err(|Failure { problem, verdict }| match verdict {
+                Verdict::Refused => FetchError::Never(problem),
+                _ => FetchError::Later(problem),
             })?,
         };
         let too_slow = |_| FetchError::Later(failed("Slack did not answer", "Send it again."));
@@ -53,7 +54,7 @@ impl Api {
         net::download(std::future::ready(Ok(response)), into).await
     }
 
-    async fn look_up(&self, id: &str) -> Result<Url, ApiError> {
+    async fn look_up(&self, id: &str) -> Result<Url, Failure> {
         let info: Value = self.query("files.info", &[("file", id)]).await?;
         self.given_address(&info["file"]["url_private_download"])
     }
@@ -78,12 +79,9 @@ impl Api {
         Err(never("it was redirected too often"))
     }
 
-    pub async fn upload(&self, place: Place<'_>, file: &LoadedFile) -> Result<(), ApiError> {
+    pub async fn upload(&self, place: Place<'_>, file: &LoadedFile) -> Result<(), Failure> {
         // Nothing shows until the last call, so whatever fails before it can be tried again.
-        let id = self.stage(file).await.map_err(|error| match error {
-            ApiError::Call(CallError::Uncertain(cause)) => ApiError::Call(CallError::NotSent(cause)),
-            error => error,
-        })?;
+        let id = self.stage(file).await.map_err(Failure::harmless)?;
         let mut params = json!({ "files": [{ "id": id, "title": file.name }], "channel_id": place.channel });
         if let Some(root) = place.thread {
             params["thread_ts"] = json!(root);
@@ -91,14 +89,14 @@ impl Api {
         self.call::<Value>("files.completeUploadExternal", &params).await.map(drop)
     }
 
-    async fn stage(&self, file: &LoadedFile) -> Result<Value, ApiError> {
+    async fn stage(&self, file: &LoadedFile) -> Result<Value, Failure> {
         let params = [("filename", file.name.as_str()), ("length", &file.bytes.len().to_string())];
         let mut slot: Value = self.query("files.getUploadURLExternal", &params).await?;
         let request = self.client.post(self.given_address(&slot["upload_url"])?.as_str());
         let request = request.content_type("application/octet-stream").send_body(file.bytes.clone());
-        match net::finish(request, UPLOAD_DEADLINE).await.map_err(ApiError::Call)?.status {
+        match net::finish(request, UPLOAD_DEADLINE).await.map_err(unanswered)?.status {
             status if status.is_success() => Ok(slot["file_id"].take()),
-            status => Err(ApiError::Call(CallError::NotSent(format!("an upload got HTTP {status}")))),
+            status => Err(unanswered(CallError::NotSent(format!("an upload got HTTP {status}")))),
         }
     }
 }

@@ -46,7 +46,7 @@ impl Channel {
         let params = json!({ "trigger_id": trigger, "view": view });
         let cause = match timeout(OPENING_DEADLINE, self.api.call::<Value>("views.open", &params)).await {
             Ok(Ok(_)) => return true,
-            Ok(Err(error)) => error.problem().message,
+            Ok(Err(failure)) => failure.problem.message,
             Err(_) => "Slack did not answer in time.".to_owned(),
         };
         log::warn!("slack: the form did not open: {cause}");

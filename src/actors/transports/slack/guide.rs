@@ -63,19 +63,19 @@ impl App {
 #[async_trait(?Send)]
 impl Contact for App {
     async fn introduce(&self) -> Result<Introduction, Problem> {
-        let Identity { team_id, .. } = Identity::of(&self.api).await.map_err(|error| error.problem())?;
+        let Identity { team_id, .. } = Identity::of(&self.api).await?;
         if let Some(app_token) = &self.settings.app_token {
             // An address that is not used takes no share of the events.
-            self.api.socket_address(app_token).await.map_err(|error| error.problem())?;
+            self.api.socket_address(app_token).await?;
         }
         let place = "the app's Messages tab, or a private channel that it is in";
         Ok(Introduction { learned: vec![("team_id", team_id.into())], ..Introduction::at(place) })
     }
 
     async fn check_binding(&self) -> Result<(), Problem> {
-        Identity::of(&self.api).await.map_err(|error| error.problem())?.confirm(&self.settings)?;
+        Identity::of(&self.api).await?.confirm(&self.settings)?;
         let newest = [("channel", self.settings.channel_id.as_str()), ("limit", "1")];
-        self.api.query("conversations.history", &newest).await.map(|IgnoredAny| ()).map_err(|error| error.problem())
+        Ok(self.api.query("conversations.history", &newest).await.map(|IgnoredAny| ())?)
     }
 
     /// Slack's own call for it takes a token that can change every app of its user.

@@ -1,107 +1,67 @@
-//! Reading the channel. Its history is newest first, and leaves out what was written in threads.
+//! Finding missed messages. A channel's history is newest first, and leaves out what was written in threads.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
 
 use jiff::Timestamp;
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
-use serde_json::Value;
-use serde_json::value::RawValue;
-use tokio::time::sleep;
 
 use super::Channel;
-use super::api::ApiError;
 use super::inbound::{Accepted, Message};
-use super::place::{Place, time_of, ts_of};
-
-const PAGE_LENGTH: &str = "100";
-const MAX_PAGES: usize = 500;
-/// A longer wait ends the round instead.
-const LONGEST_RATE_WAIT: Duration = Duration::from_secs(60);
-
-#[derive(Deserialize)]
-struct Page {
-    /// Each is parsed alone, so that an odd one cannot hide the rest.
-    messages: Vec<Box<RawValue>>,
-    #[serde(default)]
-    response_metadata: Value,
-}
+use super::place::{time_of, ts_of};
+use crate::actors::transports::failure::Failure;
 
 impl Channel {
-    /// Hands `take` one page after another, for as long as it wants more.
-    pub async fn read<T: DeserializeOwned>(
-        &self,
-        place: Place<'_>,
-        range: &[(&str, &str)],
-        mut take: impl FnMut(Vec<T>) -> bool,
-    ) -> Result<(), ApiError> {
-        let method = if place.thread.is_some() { "conversations.replies" } else { "conversations.history" };
-        let mut cursor = None::<String>;
-        for _ in 0..MAX_PAGES {
-            let mut params = vec![("channel", place.channel), ("limit", PAGE_LENGTH), ("include_all_metadata", "true")];
-            params.extend(place.thread.map(|root| ("ts", root)));
-            params.extend(cursor.as_deref().map(|cursor| ("cursor", cursor)));
-            params.extend(range);
-            let page: Page = match self.api.query(method, &params).await {
-                // Starting over would spend the allowance on the same pages again.
-                Err(ApiError::RateLimited(Some(wait))) if wait <= LONGEST_RATE_WAIT => {
-                    sleep(wait).await;
-                    self.api.query(method, &params).await?
-                }
-                Err(deleted) if deleted.is("thread_not_found") => return Ok(()),
-                page => page?,
-            };
-            let messages = page.messages.iter().filter_map(|message| serde_json::from_str(message.get()).ok());
-            cursor = page.response_metadata["next_cursor"].as_str().filter(|next| !next.is_empty()).map(str::to_owned);
-            if !take(messages.collect()) || cursor.is_none() {
-                return Ok(());
-            }
-        }
-        log::warn!("slack: stopped reading the channel after {MAX_PAGES} pages");
-        Ok(())
-    }
-
-    /// What the owner wrote after `since`, oldest first, and the time up to which that is complete.
-    /// `threads` are looked into however old their roots are.
-    pub async fn written_since(
+    /// What the owner wrote after `since` and the store lacks, oldest first, and the time up to which
+    /// that is complete. `threads` are looked into however old their roots are.
+    pub async fn missed_since(
         &self,
         since: Timestamp,
         mut threads: BTreeSet<String>,
-    ) -> Result<(Vec<Accepted>, Timestamp), ApiError> {
-        let (channel, parser) = (self.settings.channel_id.as_str(), self.parser());
+    ) -> Result<(Vec<Accepted>, Timestamp), Failure> {
         let is_recent = |ts: &str| time_of(ts).is_some_and(|time| time >= since);
-        let mut written = BTreeMap::new();
-        let mut keep = |message: &Message| {
-            if let Some(accepted) = parser.message(message).filter(|_| is_recent(&message.ts)) {
-                written.insert(accepted.message.sent_at, accepted);
-            }
+        let mut missed = BTreeMap::new();
+        // Page by page, so that only what is new is held.
+        let mut keep = async |page: &[Message]| {
+            let recent = page.iter().filter(|message| is_recent(&message.ts));
+            let unknown = self.unknown(recent.filter_map(|message| self.parser().message(message)).collect()).await?;
+            missed.extend(unknown.into_iter().map(|accepted| (accepted.message.sent_at, accepted)));
+            Ok::<_, Failure>(())
         };
-        let (mut newest, mut pages) = (None, 0);
+        let (mut newest, mut pages) = (None, self.api.pages(self.place(None), &[]));
         // The first page is read whatever its age, since an old message may have new replies.
-        self.read(Place { channel, thread: None }, &[], |page: Vec<Message>| {
+        while let Some(page) = pages.next::<Message>().await? {
             let times = page.iter().filter_map(|message| time_of(message.latest_reply.as_ref().unwrap_or(&message.ts)));
             newest.get_or_insert(times.max().unwrap_or(since));
+            keep(&page).await?;
             for message in &page {
-                keep(message);
                 if message.latest_reply.as_deref().is_some_and(is_recent) {
                     threads.insert(message.ts.clone());
                 } else {
                     threads.remove(&message.ts);
                 }
             }
-            pages += 1;
             // A thread takes a call, while a page can show many to be quiet. This at worst doubles the calls.
-            page.last().is_none_or(|oldest| is_recent(&oldest.ts) || threads.range(..oldest.ts.clone()).count() > pages)
-        })
-        .await?;
-        for root in &threads {
-            self.read(Place { channel, thread: Some(root) }, &[("oldest", &ts_of(since))], |page| {
-                page.iter().for_each(&mut keep);
-                true
-            })
-            .await?;
+            let is_worth_more = |oldest: &Message| threads.range(..oldest.ts.clone()).count() > pages.read;
+            if page.last().is_some_and(|oldest| !is_recent(&oldest.ts) && !is_worth_more(oldest)) {
+                break;
+            }
         }
-        Ok((written.into_values().collect(), newest.unwrap_or(since)))
+        let oldest = ts_of(since);
+        let range = [("oldest", oldest.as_str())];
+        for root in &threads {
+            let mut pages = self.api.pages(self.place(Some(root)), &range);
+            while let Some(page) = pages.next().await? {
+                keep(&page).await?;
+            }
+        }
+        Ok((missed.into_values().collect(), newest.unwrap_or(since)))
+    }
+
+    async fn unknown(&self, written: Vec<Accepted>) -> Result<Vec<Accepted>, Failure> {
+        let sifting = self.store.transact(move |db| {
+            let keep =
+                |it: Accepted| db.is_known(&it.message.key).map(|is_known| (!is_known).then_some(it)).transpose();
+            written.into_iter().filter_map(keep).collect()
+        });
+        Ok(sifting.await?)
     }
 }

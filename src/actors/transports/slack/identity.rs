@@ -2,7 +2,8 @@
 
 use serde::Deserialize;
 
-use super::api::{Api, ApiError};
+use super::api::Api;
+use crate::actors::transports::failure::Failure;
 use crate::model::problem::Problem;
 use crate::settings::transports::SlackSettings;
 
@@ -14,7 +15,7 @@ pub struct Identity {
 }
 
 impl Identity {
-    pub async fn of(api: &Api) -> Result<Self, ApiError> {
+    pub async fn of(api: &Api) -> Result<Self, Failure> {
         api.query("auth.test", &[]).await
     }
 

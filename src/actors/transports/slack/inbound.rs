@@ -1,7 +1,7 @@
 //! One payload in, from the socket, the webhook or history; the owner's message out, or nothing.
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::form::{self, Wish};
 use super::place::{Place, time_of};
@@ -47,6 +47,24 @@ pub struct Parser<'a> {
 
 pub fn list(value: &Value) -> impl Iterator<Item = &Value> {
     value.as_array().into_iter().flatten()
+}
+
+/// `null` if it cannot be read. Our own posts come back with hundreds of blocks, so of a bot's
+/// event only the channel is kept.
+pub fn read_payload(json: &[u8]) -> Value {
+    #[derive(Deserialize)]
+    struct Callback {
+        event: Event,
+    }
+    #[derive(Deserialize)]
+    struct Event {
+        channel: String,
+        bot_id: Option<String>,
+    }
+    match serde_json::from_slice(json) {
+        Ok(Callback { event: Event { channel, bot_id: Some(_) } }) => json!({ "event": { "channel": channel } }),
+        _ => serde_json::from_slice(json).unwrap_or_default(),
+    }
 }
 
 impl Parser<'_> {
@@ -186,7 +204,7 @@ mod tests {
         let payloads: Vec<Value> =
             hostile::json_captures("slack").iter().map(|it| it.get("payload").unwrap_or(it).clone()).collect();
         hostile::fuzz(&payloads, |payload| {
-            Some(format!("{:?}", parser.payload(&serde_json::from_str(payload).ok()?)?.message))
+            Some(format!("{:?}", parser.payload(&read_payload(payload.as_bytes()))?.message))
         });
     }
 }

@@ -9,6 +9,7 @@ mod history;
 mod identity;
 mod inbound;
 mod outbound;
+mod pages;
 mod place;
 mod receiving;
 mod socket;
@@ -154,8 +155,8 @@ impl Handler<Gesture> for Slack {
 
     fn handle(&mut self, gesture: Gesture, context: &mut Self::Context) {
         context.spawn(self.work(async move |channel| {
-            if let Err(error) = channel.gesture(gesture).await {
-                log::debug!("slack: a gesture failed: {}", error.problem().message);
+            if let Err(failure) = channel.gesture(gesture).await {
+                log::debug!("slack: a gesture failed: {}", failure.problem.message);
             }
         }));
     }

@@ -6,7 +6,6 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 
-use super::api::ApiError;
 use super::inbound::{Message, list};
 use super::place::{Place, ts_of};
 use super::threads::{OPENS, is_in};
@@ -47,10 +46,10 @@ impl Channel {
             return Failure::chat_changed("slack.channel_id").into();
         }
         let sent = self.deliver(chunk).await;
-        sent.map_or_else(|error| error.send_outcome(), |provider_id| SendOutcome::Delivered { provider_id })
+        sent.map_or_else(SendOutcome::from, |provider_id| SendOutcome::Delivered { provider_id })
     }
 
-    async fn deliver(&self, chunk: &SendChunk) -> Result<Option<String>, ApiError> {
+    async fn deliver(&self, chunk: &SendChunk) -> Result<Option<String>, Failure> {
         let SendChunk { conversation, payload, tag, .. } = chunk;
         let root = self.root_of(conversation).await?;
         let place = self.place(root.as_deref());
@@ -76,7 +75,7 @@ impl Channel {
         body: &StyledText,
         buttons: &[Button],
         marks: Value,
-    ) -> Result<String, ApiError> {
+    ) -> Result<String, Failure> {
         #[derive(Serialize)]
         struct Post<'a> {
             blocks: Vec<blocks::Block<'a>>,
@@ -102,14 +101,9 @@ impl Channel {
         let oldest = is_in(&chunk.conversation, &self.settings.channel_id).then(|| ts_of(*since - CLOCK_SLACK))?;
         let look = async || {
             let root = self.root_of(&chunk.conversation).await.ok()?;
-            let (bot_user, mut found) = (self.identify().await.ok()?, None);
+            let bot_user = self.identify().await.ok()?;
             let is_it = |it: &Message| it.user.as_deref() == Some(bot_user) && shows(it, chunk);
-            let take = |page: Vec<Message>| {
-                found = page.into_iter().find(is_it);
-                found.is_none()
-            };
-            self.read(self.place(root.as_deref()), &[("oldest", &oldest)], take).await.ok()?;
-            found.map(|message| message.ts)
+            Some(self.api.pages(self.place(root.as_deref()), &[("oldest", &oldest)]).find(is_it).await.ok()??.ts)
         };
         let search = async {
             for pause in LOOKS {
@@ -123,7 +117,7 @@ impl Channel {
         timeout(SEARCH_DEADLINE, search).await.ok()?
     }
 
-    pub async fn gesture(&self, Gesture { conversation, kind }: Gesture) -> Result<(), ApiError> {
+    pub async fn gesture(&self, Gesture { conversation, kind }: Gesture) -> Result<(), Failure> {
         if !is_in(&conversation, &self.settings.channel_id) {
             return Ok(());
         }
@@ -142,13 +136,9 @@ impl Channel {
     }
 
     /// An edit replaces all blocks, so the others are read back first.
-    async fn remove_buttons(&self, place: Place<'_>, ts: &str) -> Result<(), ApiError> {
-        let mut shown = Value::Null;
-        self.read(place, &[("oldest", ts), ("latest", ts), ("inclusive", "true")], |page: Vec<Value>| {
-            shown = page.into_iter().find(|message| message["ts"] == ts).unwrap_or_default();
-            false
-        })
-        .await?;
+    async fn remove_buttons(&self, place: Place<'_>, ts: &str) -> Result<(), Failure> {
+        let only = [("oldest", ts), ("latest", ts), ("inclusive", "true")];
+        let shown: Value = self.api.pages(place, &only).find(|it: &Value| it["ts"] == ts).await?.unwrap_or_default();
         let kept: Vec<&Value> = list(&shown["blocks"]).filter(|block| block["type"] == blocks::TEXT).collect();
         let Some(words) = shown["text"].as_str().filter(|_| !kept.is_empty()) else { return Ok(()) };
         let summary = text::escape(&excerpt(&text::decode(words)));

@@ -10,6 +10,7 @@ use super::identity::Identity;
 use super::inbound::{Accepted, Parser};
 use super::{Channel, threads};
 use crate::actors::inbox::Admit;
+use crate::actors::transports::failure::Failure;
 use crate::actors::transports::receiving::{Setback, keep_trying};
 use crate::fault;
 use crate::model::problem::Problem;
@@ -48,7 +49,7 @@ impl Channel {
     }
 
     /// The bot's own user id. Asking for it also proves the token and its workspace.
-    pub async fn identify(&self) -> Result<&str, Setback> {
+    pub async fn identify(&self) -> Result<&str, Failure> {
         if let Some(known) = self.bot_user.get() {
             return Ok(known);
         }
@@ -82,7 +83,7 @@ impl Channel {
     async fn admit(&self, accepted: Vec<Accepted>, cursor: Option<Timestamp>) -> Result<(), Problem> {
         let mut messages = Vec::new();
         for mut accepted in accepted {
-            self.readdress(&mut accepted).await.map_err(|error| error.problem())?;
+            self.readdress(&mut accepted).await?;
             let Accepted { message, ts, .. } = accepted;
             if let Some(ts) = ts.filter(|_| self.mode == Mode::Full) {
                 let mut unmarked = self.unmarked.borrow_mut();
@@ -146,12 +147,7 @@ impl Channel {
         });
         let (first_start, cursor, roots): (Timestamp, Timestamp, _) = position.await?;
         self.identify().await?;
-        let (written, newest) = self.written_since(first_start.max(cursor - OVERLAP), roots).await?;
-        let unknown = self.store.transact(move |db| {
-            let known = written.iter().map(|it| db.is_known(&it.message.key)).collect::<Result<Vec<_>, _>>()?;
-            Ok(written.into_iter().zip(known).filter_map(|(it, is_known)| (!is_known).then_some(it)).collect())
-        });
-        let unknown: Vec<Accepted> = unknown.await?;
+        let (unknown, newest) = self.missed_since(first_start.max(cursor - OVERLAP), roots).await?;
         let count = unknown.len();
         // A date in the future must not make the cursor skip what comes before it.
         self.admit(unknown, Some(cursor.max(newest).min(Timestamp::now()))).await?;

@@ -12,6 +12,7 @@ use tokio::time::{Instant, timeout};
 
 use super::Channel;
 use super::api::{Api, CALL_DEADLINE};
+use super::inbound::read_payload;
 use crate::actors::transports::receiving::{Setback, keep_receiving};
 use crate::model::backoff;
 use crate::model::problem::Problem;
@@ -122,7 +123,7 @@ pub async fn take_next(
         return envelope.farewell().map(|()| false);
     }
     let Some(id) = envelope.envelope_id else { return Ok(true) };
-    let payload = envelope.payload.and_then(|payload| serde_json::from_str(payload.get()).ok());
+    let payload = envelope.payload.map(|payload| read_payload(payload.get().as_bytes()));
     if receive(&payload.unwrap_or_default()).await.is_ok() {
         socket.send(json!({ "envelope_id": id }).to_string()).await.map_err(lost)?;
     }

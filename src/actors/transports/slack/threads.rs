@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use super::api::ApiError;
 use super::inbound::{Accepted, Message};
 use super::outbound::CLOCK_SLACK;
 use super::place::{Place, ts_of};
 use super::{Channel, NAME};
 use crate::actors::store::{self, ChatThread, Db};
+use crate::actors::transports::failure::Failure;
 use crate::model::message::Conversation;
 
 /// The field of a root's metadata that holds the address of its thread.
@@ -44,7 +44,7 @@ pub fn known_roots(db: &Db<'_>, channel: &str) -> store::Result<BTreeSet<String>
 
 impl Channel {
     /// `None` for the channel itself, and for a session's thread in which nothing has been posted.
-    pub async fn root_of(&self, conversation: &Conversation) -> Result<Option<String>, ApiError> {
+    pub async fn root_of(&self, conversation: &Conversation) -> Result<Option<String>, Failure> {
         if conversation.opened_from().is_none() {
             let place = Place::of_address(&conversation.address, &self.settings.channel_id);
             return Ok(place.and_then(|place| place.thread).map(str::to_owned));
@@ -52,32 +52,29 @@ impl Channel {
         let thread = conversation.clone();
         match self.store.transact(move |db| db.chat_thread(&thread)).await? {
             Some(ChatThread { root: None, tried_at: Some(since), .. }) => {
-                self.recover_root(conversation, since).await.map_err(|error| ApiError::Unprepared(error.into()))
+                self.recover_root(conversation, since).await.map_err(Failure::unprepared)
             }
             thread => Ok(thread.and_then(|thread| thread.root)),
         }
     }
 
-    async fn recover_root(&self, thread: &Conversation, since: Timestamp) -> Result<Option<String>, ApiError> {
-        let (bot_user, mut root) = (self.identify().await.map_err(ApiError::Unprepared)?, None);
-        let take = |page: Vec<Message>| {
-            root = page.into_iter().find(|it| opened_by(it, bot_user).as_ref() == Some(thread)).map(|it| it.ts);
-            root.is_none()
-        };
-        self.read(self.place(None), &[("oldest", &ts_of(since - CLOCK_SLACK))], take).await?;
+    async fn recover_root(&self, thread: &Conversation, since: Timestamp) -> Result<Option<String>, Failure> {
+        let (bot_user, oldest) = (self.identify().await?, ts_of(since - CLOCK_SLACK));
+        let is_root = |message: &Message| opened_by(message, bot_user).as_ref() == Some(thread);
+        let root = self.api.pages(self.place(None), &[("oldest", &oldest)]).find(is_root).await?.map(|root| root.ts);
         if let Some(root) = &root {
             self.save_root(thread, root).await?;
         }
         Ok(root)
     }
 
-    pub async fn save_root(&self, thread: &Conversation, root: &str) -> Result<(), ApiError> {
+    pub async fn save_root(&self, thread: &Conversation, root: &str) -> Result<(), Failure> {
         let (thread, root) = (thread.clone(), root.to_owned());
         Ok(self.store.transact(move |db| db.save_root(&thread, &root)).await?)
     }
 
     /// Gives what happened in a session's thread, or on its root, that thread's own address.
-    pub async fn readdress(&self, Accepted { message, root, .. }: &mut Accepted) -> Result<(), ApiError> {
+    pub async fn readdress(&self, Accepted { message, root, .. }: &mut Accepted) -> Result<(), Failure> {
         let Some(root) = root.as_deref() else { return Ok(()) };
         let under = root.to_owned();
         let looking = move |db: &Db<'_>| Ok((db.chat_thread_under(NAME, &under)?, db.has_unrecorded_root(NAME)?));
@@ -92,13 +89,10 @@ impl Channel {
         Ok(())
     }
 
-    async fn adopt_root(&self, root: &str) -> Result<Option<Conversation>, ApiError> {
-        let (bot_user, mut named) = (self.identify().await.map_err(ApiError::Unprepared)?, None);
-        let take = |page: Vec<Message>| {
-            named = page.iter().find(|message| message.ts == root).and_then(|root| opened_by(root, bot_user));
-            false
-        };
-        self.read(self.place(Some(root)), &[("latest", root), ("inclusive", "true")], take).await?;
+    async fn adopt_root(&self, root: &str) -> Result<Option<Conversation>, Failure> {
+        let (bot_user, up_to_root) = (self.identify().await?, [("latest", root), ("inclusive", "true")]);
+        let shown = self.api.pages(self.place(Some(root)), &up_to_root).find(|it: &Message| it.ts == root).await?;
+        let named = shown.and_then(|root| opened_by(&root, bot_user));
         let (Some(thread), root) = (named, root.to_owned()) else { return Ok(None) };
         let saving = self.store.transact(move |db| db.save_root(&thread, &root).and_then(|()| db.chat_thread(&thread)));
         Ok(saving.await?.map(|thread| thread.conversation))

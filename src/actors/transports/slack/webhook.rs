@@ -9,6 +9,7 @@ use serde_json::Value;
 use url::form_urlencoded;
 
 use super::Channel;
+use super::inbound::read_payload;
 use crate::actors::transports::{Acknowledgement, Webhook, is_signature};
 use crate::model::problem::Problem;
 use crate::settings::transports::SlackSettings;
@@ -28,7 +29,7 @@ fn signed_at(Webhook { headers, body, .. }: &Webhook, secret: &SecretString) -> 
 fn payload(Webhook { headers, body, .. }: &Webhook) -> Value {
     if !headers.get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"application/x-www-form-urlencoded"))
     {
-        return serde_json::from_slice(body).unwrap_or_default();
+        return read_payload(body);
     }
     let fields: Value = form_urlencoded::parse(body).collect();
     match fields["payload"].as_str() {
