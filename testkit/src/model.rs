@@ -101,6 +101,12 @@ impl Request {
         self.0["client_metadata"]["thread_id"].as_str().unwrap_or_default()
     }
 
+    /// How many tools the model has called for the latest prompt.
+    pub fn calls_since_prompt(&self) -> usize {
+        let since = self.input().iter().rev().take_while(|item| item["role"] != "user");
+        since.filter(|item| item["type"] == "function_call").count()
+    }
+
     /// What a tool returned, if this request follows a tool call.
     pub fn tool_output(&self) -> Option<String> {
         // Codex adds a note of its own while a command runs in the background.

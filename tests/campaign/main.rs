@@ -3,9 +3,12 @@
 mod checker;
 mod evidence;
 mod ledger;
+mod news;
+mod operator;
 mod owner;
 mod planted;
 mod record;
+mod requests;
 mod round;
 mod script;
 mod strikes;
@@ -31,14 +34,16 @@ fn every_promise_holds_through_kills() {
     let seed: u64 = setting("CAMPAIGN_SEED", "1");
     let kills = setting::<NonZero<usize>>("CAMPAIGN_KILLS", "16").get();
     let jobs: NonZero<usize> = setting("CAMPAIGN_JOBS", "2");
-    // Two at least, so that Telegram and Slack are heard both with and without a webhook.
+    // Two at least, for both modes, and so that Telegram and Slack are heard both with and without a webhook.
     let rounds = kills.div_ceil(KILLS_PER_ROUND).max(2);
     let mut seeds = fastrand::Rng::with_seed(seed);
     let plans = Mutex::new((0..rounds).map(|number| round::Plan {
         name: format!("seed-{seed}-round-{number}"),
-        rng: seeds.fork(),
+        seed: seeds.u64(..),
         kills: (kills + number) / rounds,
         has_webhooks: number % 2 == 1,
+        is_reviewed: matches!(number % 4, 1 | 2),
+        is_at_the_desk: number % 5 == 3,
         may_freeze_long: kills > KILLS_PER_ROUND,
     }));
     let next_plan = || plans.lock().unwrap().next();

@@ -15,15 +15,18 @@ use testkit::teams::Teams;
 use testkit::telegram::Telegram;
 use testkit::whatsapp::WhatsApp;
 
-use crate::evidence::{self, Said};
+use crate::evidence::{self, Review, Said};
 
 const WEBHOOK_RETRY: Duration = Duration::from_millis(100);
 
-type Fake = Arc<dyn Provider + Send + Sync>;
+pub type Fake = Arc<dyn Provider + Send + Sync>;
 
 pub struct Chat {
     pub provider: Fake,
-    said: Vec<(Said, Value)>,
+    said: Vec<Said>,
+    commands: Vec<String>,
+    /// Every event, of a message or of a command.
+    sent: Vec<Value>,
     events: Sender<Value>,
     courier: JoinHandle<()>,
 }
@@ -42,7 +45,8 @@ pub fn chats(port: u16, has_webhooks: bool) -> Vec<Chat> {
     let open = |provider: Fake| {
         let ((events, due), fake) = (mpsc::channel(), provider.clone());
         provider.connect(Some(port));
-        Chat { provider, said: Vec::new(), events, courier: std::thread::spawn(move || carry(&*fake, port, &due)) }
+        let courier = std::thread::spawn(move || carry(&*fake, port, &due));
+        Chat { provider, said: Vec::new(), commands: Vec::new(), sent: Vec::new(), events, courier }
     };
     fakes.map(open).into()
 }
@@ -64,15 +68,38 @@ fn carry(provider: &dyn Provider, port: u16, events: &Receiver<Value>) {
 }
 
 impl Chat {
-    pub fn say(&mut self, said: Said, text: &str) {
-        let event = self.provider.event(Origin::Owner, text);
+    fn send(&mut self, event: Value) {
         self.events.send(event.clone()).unwrap();
-        self.said.push((said, event));
+        self.sent.push(event);
+    }
+
+    pub fn say(&mut self, said: Said, text: &str) {
+        self.said.push(said);
+        self.send(self.provider.event(Origin::Owner, text));
+    }
+
+    /// A fake has room for one picture.
+    pub fn has_picture(&self) -> bool {
+        self.said.iter().any(|said| said.is_picture)
+    }
+
+    pub fn send_picture(&mut self, said: Said, png: &[u8]) {
+        self.said.push(said);
+        self.send(self.provider.picture_event(png));
+    }
+
+    pub fn command(&mut self, text: &str) {
+        self.commands.push(text.to_owned());
+        self.send(self.provider.event(Origin::Owner, text));
+    }
+
+    pub fn events_sent(&self) -> usize {
+        self.sent.len()
     }
 
     /// Has the provider deliver an earlier event again. False if there is none.
     pub fn repeat(&self, rng: &mut fastrand::Rng) -> bool {
-        rng.choice(&self.said).map(|(_, event)| self.events.send(event.clone()).unwrap()).is_some()
+        rng.choice(&self.sent).map(|event| self.events.send(event.clone()).unwrap()).is_some()
     }
 
     pub fn shows_answer_to(&self, message: usize) -> bool {
@@ -80,14 +107,16 @@ impl Chat {
         self.provider.shown().iter().any(|shown| shown.text.contains(&mark))
     }
 
-    pub fn close(self, breakdowns: &mut Vec<String>) -> evidence::Chat {
+    pub fn close(self, review: Option<Review>, breakdowns: &mut Vec<String>) -> evidence::Chat {
         drop(self.events);
         if self.courier.join().is_err() {
             breakdowns.push(format!("{}: a webhook was refused", self.provider.terms().name));
         }
         evidence::Chat {
             name: self.provider.terms().name,
-            said: self.said.into_iter().map(|(said, _)| said).collect(),
+            said: self.said,
+            commands: self.commands,
+            review,
             shown: self.provider.shown().into_iter().map(|shown| shown.text).collect(),
         }
     }

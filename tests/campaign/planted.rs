@@ -1,33 +1,65 @@
 //! The checker passes a sound round, and catches each fault that is planted in it.
 
 use crate::checker::{Violation, check};
-use crate::evidence::{Chat, Evidence, Said, Turn};
+use crate::evidence::{Approval, Chat, Evidence, Release, Review, Said, Turn};
 
 const WARNING: &str = "The next message may be a repeat: I could not confirm that it arrived.";
+
+const REQUEST: &str = "Codex asks to run a command\n\necho ok7 >> marks\n\n/approve 7f3a9c or /deny 7f3a9c";
+const SWITCHED: &str = "Model: fast, effort medium";
+
+fn said(id: usize, parts: usize) -> Said {
+    Said { id, parts, is_picture: false }
+}
+
+fn strings(texts: &[&str]) -> Vec<String> {
+    texts.iter().map(ToString::to_string).collect()
+}
+
+fn review(round: &mut Evidence) -> &mut Review {
+    round.chats[2].review.as_mut().unwrap()
+}
 
 fn not_answered(which: &str) -> String {
     format!("Not answered: {which}\n\nThe turn was interrupted before Codex finished.")
 }
 
-/// One chat has a long answer with a repeated part, a turn cut short and an answer. The other's
-/// first answer did not arrive.
+/// One chat has a long answer with a repeated part, a turn cut short and an answer. The second's first answer did
+/// not arrive. The third is reviewed: a request is approved, an answer is sent twice and the next is withheld.
 fn sound() -> Evidence {
-    let chat = |name, said: &[(usize, usize)], shown: &[&str]| Chat {
+    let chat = |name, messages: &[(usize, usize)], commands, shown| Chat {
         name,
-        said: said.iter().map(|&(id, parts)| Said { id, parts }).collect(),
-        shown: shown.iter().map(ToString::to_string).collect(),
+        said: messages.iter().map(|&(id, parts)| said(id, parts)).collect(),
+        commands: strings(commands),
+        shown: strings(shown),
+        review: None,
     };
-    let turns = [("m1", true), ("m2\n\nm3", false), ("m4", true), ("m5", true), ("m6", true)];
+    let turns =
+        [("m1", true), ("m2\n\nm3", false), ("m4", true), ("m5", true), ("m6", true), ("m7", true), ("m8", true)];
     let failure = not_answered("“m2 brief” and 1 more");
+    let releases = [(1, REQUEST, 0), (2, "Approved 7f3a9c.", 1), (3, "r7p0", 2), (3, "r7p0", 3)];
+    let releases = releases.map(|(reply, text, shown_before)| Release { reply, text: text.into(), shown_before });
+    let (first, second, third) = (
+        ["r1p0", WARNING, "r1p0", "r1p1", &failure, "r5p0"],
+        [SWITCHED, WARNING, SWITCHED, "Reply 7, or part of it, may not have arrived.", "r6p0"],
+        [REQUEST, "Approved 7f3a9c.", "r7p0", WARNING, "r7p0"],
+    );
     Evidence {
         chats: vec![
-            chat("one", &[(1, 2), (2, 1), (3, 1), (5, 1)], &["r1p0", WARNING, "r1p0", "r1p1", &failure, "r5p0"]),
-            chat("other", &[(4, 1), (6, 1)], &["Reply 7, or part of it, may not have arrived.", "r6p0"]),
+            chat("one", &[(1, 2), (2, 1), (3, 1), (5, 1)], &[], &first),
+            chat("two", &[(4, 1), (6, 1)], &["/spark"], &second),
+            Chat {
+                review: Some(Review { releases: releases.into(), withheld: strings(&["r8p0"]) }),
+                ..chat("three", &[(7, 1), (8, 1)], &["/approve 7f3a9c"], &third)
+            },
         ],
         prompts: turns.map(|(prompt, _)| prompt.to_owned()).into(),
+        on_fast_model: vec![false, false, true, true, true, true, true],
         turns: turns
             .map(|(prompt, is_completed)| Turn { id: prompt.into(), prompt: prompt.into(), is_completed })
             .into(),
+        marks: vec![7],
+        approvals: vec![Approval { message: 7, marks_before: 0 }],
         ..Evidence::default()
     }
 }
@@ -36,14 +68,31 @@ fn sound() -> Evidence {
 fn a_sound_round_passes() {
     let verdict = check(&sound());
     assert_eq!(verdict.violations, []);
-    assert_eq!((verdict.answered, verdict.reported_interrupted, verdict.reported_undelivered), (3, 2, 1));
-    assert_eq!(verdict.announced_repeats, 1);
+    assert_eq!((verdict.answered, verdict.reported_interrupted, verdict.reported_undelivered), (4, 2, 1));
+    assert_eq!((verdict.withheld, verdict.announced_repeats), (1, 2));
 }
 
 #[test]
 fn a_turn_may_answer_and_then_be_cut_short() {
     let mut round = sound();
     round.chats[0].shown.insert(4, "r2p0\n\nr3p0".into());
+    assert_eq!(check(&round).violations, []);
+}
+
+#[test]
+fn a_request_may_show_in_two_texts() {
+    let mut round = sound();
+    let (command, codes) = REQUEST.rsplit_once("\n\n").unwrap();
+    round.chats[2].shown.splice(..1, strings(&[command, codes]));
+    assert_eq!(check(&round).violations, []);
+}
+
+#[test]
+fn a_picture_that_is_cut_short_is_named_by_its_kind() {
+    let mut round = sound();
+    round.chats[0].shown[4] = not_answered("“image” and 1 more");
+    assert_ne!(check(&round).violations, []);
+    round.chats[0].said[1].is_picture = true;
     assert_eq!(check(&round).violations, []);
 }
 
@@ -61,12 +110,14 @@ macro_rules! planted {
 }
 
 planted! {
-    a_message_that_never_ran: Lost, |round| round.chats[1].said.push(Said { id: 7, parts: 1 });
+    a_message_that_never_ran: Lost, |round| round.chats[1].said.push(said(9, 1));
     a_missing_answer: Lost, |round| round.chats[0].shown.pop();
     a_hole_in_an_answer: Lost, |round| round.chats[0].shown.remove(3);
     a_silent_failure: Lost, |round| round.chats[0].shown.remove(4);
     a_failure_that_leaves_a_message_out: Lost, |round| round.chats[0].shown[4] = not_answered("“m2 brief”");
     two_missing_answers_with_one_notice: Lost, |round| round.chats[1].shown.pop();
+    an_answer_that_the_operator_never_saw: Lost, |round| review(&mut round).withheld.clear();
+    an_unanswered_command: Lost, |round| round.chats[0].commands.push("/help".into());
     a_failure_though_codex_has_no_record: NotRecovered, |round| round.turns.remove(1);
     a_failure_though_codex_has_the_answer: NotRecovered, |round| round.turns[1].is_completed = true;
     a_second_prompt: RunTwice, |round| round.prompts.push("m3".into());
@@ -74,6 +125,8 @@ planted! {
     a_repeat_with_no_warning: UnannouncedRepeat, |round| round.chats[0].shown.remove(1);
     two_repeats_with_one_warning: UnannouncedRepeat, |round| round.chats[0].shown.insert(3, "r1p0".into());
     a_repeated_failure: UnannouncedRepeat, |round| round.chats[0].shown.push(not_answered("“m2 brief”"));
+    a_command_answered_twice: UnannouncedRepeat, |round| round.chats[1].shown.remove(1);
+    another_answer_passed_off_as_a_repeat: UnannouncedRepeat, |round| round.chats[1].shown[2] = "Model: usual".into();
     swapped_prompts: Reordered, |round| round.prompts.swap(0, 1);
     swapped_messages_in_a_turn: Reordered, |round| round.turns[1].prompt = "m3\n\nm2".into();
     swapped_answers: Reordered, |round| round.chats[0].shown.swap(4, 5);
@@ -81,6 +134,22 @@ planted! {
     an_answer_in_another_chat: Stray, |round| round.chats[1].shown.push("r5p0".into());
     an_answer_taken_for_a_prompt: Stray, |round| round.prompts.push("r5p0".into());
     two_chats_in_one_prompt: Stray, |round| round.prompts[0] = "m1\n\nm4".into();
+    a_request_in_another_chat: Stray, |round| round.chats[0].shown.push(REQUEST.into());
+    a_yes_that_was_not_written: Stray, |round| round.chats[0].shown.push("Approved 7f3a9c.".into());
+    a_withheld_answer_that_shows: Unreleased, |round| round.chats[2].shown.push("r8p0".into());
+    a_request_that_nobody_released: Unreleased, |round| review(&mut round).releases.remove(0);
+    a_response_that_nobody_released: Unreleased, |round| review(&mut round).releases.remove(1);
+    a_notice_that_nobody_released: Unreleased, |round| round.chats[2].shown.push("Your message is kept".into());
+    an_answer_ahead_of_its_release: Unreleased, |round| review(&mut round).releases[2].shown_before = 3;
+    a_repeat_that_nobody_released: Unreleased, |round| round.chats[2].shown.extend(strings(&[WARNING, "r7p0"]));
+    a_warning_that_nobody_released: Unreleased, |round| round.chats[2].shown.insert(1, WARNING.into());
+    a_command_with_no_approval: Unapproved, |round| round.approvals.clear();
+    a_command_on_the_approval_of_another: Unapproved, |round| round.marks[0] = 8;
+    a_command_ahead_of_its_approval: Unapproved, |round| round.approvals[0].marks_before = 1;
+    a_command_that_ran_twice: Unapproved, |round| round.marks.push(7);
+    a_switch_that_did_nothing: WrongEffect, |round| round.on_fast_model.fill(false);
+    a_switch_made_twice: WrongEffect, |round| round.on_fast_model[6] = false;
+    a_switch_that_was_forgotten_for_a_turn: WrongEffect, |round| round.on_fast_model[4] = false;
     a_process_left_behind: Orphan, |round| round.survivors.push("codex app-server".into());
     a_panic: Breakdown, |round| round.breakdowns.push("panicked at src/main.rs".into());
 }

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use crate::evidence::{Turn, messages_in};
+use crate::script;
 
 pub struct Record {
     folder: PathBuf,
@@ -59,7 +60,7 @@ impl Record {
     fn note(&mut self, event: &Value) {
         let text = |value: &Value| value.as_str().unwrap().to_owned();
         if event["type"] == "item_completed" && event["item"]["type"] == "UserMessage" {
-            let prompt = text(&event["item"]["content"][0]["text"]);
+            let prompt = script::owners_words(&text(&event["item"]["content"][0]["text"]));
             self.turns.push(Turn { id: text(&event["turn_id"]), prompt, is_completed: false });
         } else if event["type"] == "task_started" {
             self.turns_begun += 1;

@@ -3,17 +3,18 @@
 
 use std::os::unix::process::ExitStatusExt;
 use std::thread::sleep;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use testkit::eventually;
 use testkit::fake::{Fault, Faults};
 use testkit::process::{self, Signal};
 
 use crate::round::{Round, comes_true};
-use crate::script;
-use crate::summary::{DISTURBANCES, KILLS, PHASES};
+use crate::script::{self, Wish};
+use crate::summary::{COMMANDS, DISTURBANCES, KILLS, PHASES};
 
 const POLL: Duration = Duration::from_millis(4);
+const OWNERS_POLL: Duration = Duration::from_millis(30);
 /// A chat that is waiting out an earlier fault is not waited for any longer.
 const POLLS_OF_A_CHAT: usize = 400;
 const STALL: Duration = Duration::from_millis(150);
@@ -28,6 +29,10 @@ enum Landmark {
     /// Codex has begun its turn, and is about to save it.
     Begun,
     Recorded,
+    /// Its command waits for approval, and the owner puts off the answer.
+    Asked,
+    /// The owner has just answered.
+    Decided,
     /// The bridge froze during the turn, and Codex finished it alone.
     CompletedUnseen,
     Completed,
@@ -64,14 +69,18 @@ impl Round {
         }
         if self.rng.u8(..4) == 0 {
             let chat = self.rng.usize(..self.chats.len());
-            self.write_in(chat);
+            let wish = self.wish();
+            self.write_in(chat, wish);
         }
         use Victim::{Both, Bridge, Codex};
-        let (victim, landmark) = (self.pick([Bridge, Bridge, Bridge, Codex, Codex, Both]), self.landmark());
+        let victim =
+            if self.plan.is_at_the_desk { Bridge } else { self.pick([Bridge, Bridge, Bridge, Codex, Codex, Both]) };
+        let landmark = self.landmark();
         // Finding it takes longer than some phases last.
         let codex = (victim != Bridge).then(|| self.bridge.codex_pid());
         let target = self.follow_to(landmark);
         self.kill(victim, codex.map(|known| self.halt_codex(known)), target);
+        self.stop_putting_off(victim != Codex);
     }
 
     /// The bridge may have replaced the one that was `known`, as when its predecessor still held the thread.
@@ -85,25 +94,72 @@ impl Round {
     }
 
     fn landmark(&mut self) -> Landmark {
-        use Landmark::{Begun, Completed, CompletedUnseen, Recorded, Restart, Sending, Shown, Written};
+        use Landmark::{Asked, Begun, Completed, CompletedUnseen, Decided, Recorded, Restart, Sending, Shown, Written};
+        if !self.plan.is_at_the_desk && self.rng.u8(..6) == 0 {
+            return self.pick([Asked, Decided]);
+        }
         self.pick([Restart, Restart, Written, Begun, Begun, Recorded, CompletedUnseen, Completed, Sending, Shown])
     }
 
-    fn note(&mut self, what: &str) {
-        self.diary.push(format!("{:.3} {what}", jiff::Timestamp::now()));
+    /// The desktop app takes its approvals itself.
+    fn wish(&mut self) -> Wish {
+        Wish::random(&mut self.rng, !self.plan.is_at_the_desk)
     }
 
-    fn write(&mut self) -> Target {
-        self.write_in(self.busy_chat)
+    fn write(&mut self) {
+        let wish = self.wish();
+        self.write_in(self.busy_chat, wish);
     }
 
-    fn write_in(&mut self, chat: usize) -> Target {
+    /// Gives the message's number.
+    pub fn write_in(&mut self, chat: usize, wish: Wish) -> usize {
         self.messages += 1;
-        let id = self.messages;
-        let (said, text) = script::message(id, &mut self.rng, self.bridge.root());
+        let (said, text) = script::message(self.messages, wish, self.bridge.root());
         self.chats[chat].say(said, &text);
-        self.note(&format!("m{id} written in {}", self.chats[chat].provider.terms().name));
-        Target { id, chat }
+        self.requests.expected_in.extend((wish == Wish::Mark).then_some(chat));
+        self.note(&format!("m{} written in {}", said.id, self.chats[chat].provider.terms().name));
+        said.id
+    }
+
+    /// Now and then a chat command or a picture, for the strike to find on its way in.
+    fn add_something(&mut self) {
+        let chat = self.busy_chat;
+        let name = self.chats[chat].provider.terms().name;
+        match self.rng.u8(..8) {
+            0..2 => {
+                let command = if self.plan.is_at_the_desk { "/help" } else { self.pick(["/help", "/spark", "/spark"]) };
+                self.chats[chat].command(command);
+                self.note(&format!("{command} written in {name}"));
+                self.summary.add(COMMANDS, command, 1);
+            }
+            2 if !self.chats[chat].has_picture() => {
+                self.messages += 1;
+                let (said, png) = script::picture(self.messages);
+                self.chats[chat].send_picture(said, &png);
+                self.note(&format!("m{}, a picture, sent in {name}", said.id));
+            }
+            _ => {}
+        }
+    }
+
+    /// The owner goes on answering requests meanwhile. A wait that runs out is for the checker to explain.
+    fn wait(&mut self, interval: Duration, mut is_over: impl FnMut(&mut Self) -> bool) {
+        let mut looked_at = Instant::now();
+        comes_true(interval, || {
+            if looked_at.elapsed() > OWNERS_POLL {
+                self.answer_requests();
+                looked_at = Instant::now();
+            }
+            is_over(self)
+        });
+    }
+
+    fn await_turn(&mut self, message: usize, is_completed: bool) {
+        self.wait(POLL, |round| round.has_turn(message, is_completed));
+    }
+
+    fn has_turn(&mut self, message: usize, is_completed: bool) -> bool {
+        self.record.turn_of(message).is_some_and(|turn| turn.is_completed >= is_completed)
     }
 
     /// Writes a message, and returns a random time after it has reached the landmark.
@@ -115,50 +171,56 @@ impl Round {
             _ => self.bridge.await_listening(),
         }
         let turns_before = self.record.turns_begun();
-        let target @ Target { id, chat } = self.write();
+        let wish = if matches!(landmark, Landmark::Asked | Landmark::Decided) { Wish::Mark } else { self.wish() };
+        let (id, chat) = (self.write_in(self.busy_chat, wish), self.busy_chat);
         let provider = self.chats[chat].provider.clone();
         let (faults, route) = (&provider.host().faults, provider.terms().send_route);
-        // A message that never gets there is for the checker to report.
-        let mut reach = |is_completed: bool| {
-            comes_true(POLL, || self.record.turn_of(id).is_some_and(|turn| turn.is_completed >= is_completed))
-        };
         let while_chat =
             |holds: &dyn Fn() -> bool| (0..POLLS_OF_A_CHAT).take_while(|_| holds()).for_each(|_| sleep(POLL));
         match landmark {
             Landmark::Restart | Landmark::Written => {}
-            Landmark::Begun => _ = comes_true(POLL, || self.record.turns_begun() > turns_before),
-            Landmark::Recorded => _ = reach(false),
-            Landmark::CompletedUnseen => {
-                reach(false);
-                process::signal(self.bridge.pid(), Signal::STOP);
-                reach(true);
+            Landmark::Begun => self.wait(POLL, |round| round.record.turns_begun() > turns_before),
+            Landmark::Recorded => self.await_turn(id, false),
+            Landmark::Asked | Landmark::Decided => {
+                self.requests.put_off = (landmark == Landmark::Asked).then_some(id);
+                // The operator may answer it, and then the chat never shows it.
+                self.wait(POLL, |round| round.requests.seen.contains(&id) || round.has_turn(id, true));
             }
-            Landmark::Completed => _ = reach(true),
+            Landmark::CompletedUnseen => {
+                self.await_turn(id, false);
+                // No approval gets through a frozen bridge.
+                if self.record.turn_of(id).is_some_and(|turn| !script::needs_approval(&turn.prompt)) {
+                    process::signal(self.bridge.pid(), Signal::STOP);
+                }
+                self.await_turn(id, true);
+            }
+            Landmark::Completed => self.await_turn(id, true),
             Landmark::Sending | Landmark::Shown => {
-                reach(false);
+                self.await_turn(id, false);
                 faults.add(route, [Fault::Stall(STALL)]);
                 self.summary.add(DISTURBANCES, "stalls", 1);
-                reach(true);
+                self.await_turn(id, true);
                 while_chat(&|| faults.is_planned_for(route));
                 while_chat(&|| landmark == Landmark::Shown && !self.chats[chat].shows_answer_to(id));
             }
         }
+        self.add_something();
         let longest = match landmark {
             Landmark::Restart => 600,
-            Landmark::Shown => 300,
+            Landmark::Decided | Landmark::Shown => 300,
             Landmark::Written | Landmark::Completed | Landmark::Sending => 80,
             _ => 30,
         };
         // The early phases are the short ones.
         sleep(Duration::from_millis(longest).mul_f64(self.rng.f64().powi(2)));
-        target
+        Target { id, chat }
     }
 
     /// Until every earlier message has left the queue, and Codex can take the next at once.
-    fn await_codex(&self) {
+    fn await_codex(&mut self) {
         self.bridge.await_listening();
-        comes_true(POLL * 8, || {
-            let health = self.bridge.get("/health/actors/session");
+        self.wait(POLL * 8, |round| {
+            let health = round.bridge.get("/health/actors/session");
             health["state"] == "idle" && health["queue_depth"] == 0
         });
     }
@@ -193,7 +255,7 @@ impl Round {
         let landmark = self.landmark();
         self.follow_to(landmark);
         let (length, name) = match self.rng.u8(..10) {
-            0 if self.may_freeze_long => (LONG_FREEZE, "freezes of 22 s"),
+            0 if self.plan.may_freeze_long => (LONG_FREEZE, "freezes of 22 s"),
             _ => (Duration::from_millis(self.rng.u64(50..2500)), "freezes of up to 2.5 s"),
         };
         process::signal(self.bridge.pid(), Signal::STOP);
@@ -202,6 +264,7 @@ impl Round {
         sleep(length);
         process::signal(self.bridge.pid(), Signal::CONT);
         self.summary.add(DISTURBANCES, name, 1);
+        self.stop_putting_off(false);
     }
 
     fn trouble_a_provider(&mut self) {

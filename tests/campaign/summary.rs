@@ -6,8 +6,12 @@ use std::fmt;
 pub const KILLS: &str = "Kills, by victim";
 pub const PHASES: &str = "Kills, by the phase of the message that they were aimed at";
 pub const DISTURBANCES: &str = "Other disturbances planned";
+pub const ROUNDS: &str = "Rounds";
 pub const MESSAGES: &str = "Messages, by outcome";
-pub const RECOVERIES: &str = "Recoveries";
+pub const COMMANDS: &str = "Chat commands";
+pub const REQUESTS: &str = "Requests for approval, by first answer";
+pub const REVIEWS: &str = "The operator's calls about replies";
+pub const SEEN: &str = "Also seen";
 pub const VIOLATIONS: &str = "Violations";
 
 #[derive(Default)]
@@ -33,7 +37,7 @@ impl Summary {
 
 impl fmt::Display for Summary {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for heading in [KILLS, PHASES, DISTURBANCES, MESSAGES, RECOVERIES, VIOLATIONS] {
+        for heading in [ROUNDS, KILLS, PHASES, DISTURBANCES, MESSAGES, COMMANDS, REQUESTS, REVIEWS, SEEN, VIOLATIONS] {
             writeln!(out, "{heading}: {}", self.sum_of(heading))?;
             self.under(heading).try_for_each(|(what, count)| writeln!(out, "{count:>7}  {what}"))?;
         }
