@@ -1,30 +1,21 @@
 //! The media actor: it fetches a message's attachments before its turn, and makes link cards.
 
+mod cards;
 mod work;
 
 use std::rc::Rc;
 
-use actix::{Actor, AsyncContext, Context, Handler, Message, ResponseActFuture, fut};
+use actix::{Actor, AsyncContext, Context, Handler, ResponseActFuture, fut};
+pub use cards::AnswerSent;
 pub use work::MediaParts;
 
 use super::supervision::supervised;
 use super::transports::media_link::{Download, LoadManaged, Transcribe};
 use super::{Wake, respond};
 use crate::model::media::{LoadedFile, SavedFile};
-use crate::model::message::Conversation;
 use crate::model::problem::Problem;
 
 pub struct Media(pub Rc<MediaParts>);
-
-/// An answer has reached the chat. A card for its first link is a courtesy, and is never retried.
-pub struct AnswerSent {
-    pub conversation: Conversation,
-    pub markdown: String,
-}
-
-impl Message for AnswerSent {
-    type Result = ();
-}
 
 type Response<T> = ResponseActFuture<Media, Result<T, Problem>>;
 

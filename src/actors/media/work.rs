@@ -1,4 +1,4 @@
-//! What the media actor does: downloads and transcripts with their retries, sweeping, and cards.
+//! The files in the managed folder: downloads and transcripts with their retries, and sweeping.
 
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -10,17 +10,15 @@ use futures_util::stream::FuturesUnordered;
 use tokio::sync::Notify;
 use tokio::time::sleep;
 
-use super::AnswerSent;
+use crate::actors::Wake;
 use crate::actors::health::Health;
-use crate::actors::store::{Draft, Store};
+use crate::actors::store::Store;
 use crate::actors::transports::{FetchFile, TransportLink};
-use crate::actors::{STORE_RETRY, Wake};
-use crate::media::{Folders, LinkCard, Previewer, Transcriber, cannot_save};
+use crate::media::{Folders, Previewer, Transcriber, cannot_save};
 use crate::model::ids::MessageKey;
 use crate::model::media::{FetchError, FileSource, LoadedFile, OutgoingFile, SavedFile};
 use crate::model::message::{Attachment, Content, VOICE_NOTE};
 use crate::model::problem::Problem;
-use crate::render::{self, notices};
 use crate::{fault, model};
 
 const FIRST_RETRY: Duration = Duration::from_millis(250);
@@ -73,9 +71,7 @@ impl MediaParts {
 
     pub async fn keep_sweeping(self: Rc<Self>) {
         loop {
-            if let Ok(in_use) = self.store.transact(|db| db.files_in_use()).await {
-                self.folders.sweep(self.retention, in_use).await;
-            }
+            self.folders.sweep(self.retention, self.store.insist(|db| db.files_in_use()).await).await;
             sleep(SWEEP_INTERVAL).await;
         }
     }
@@ -84,10 +80,9 @@ impl MediaParts {
     async fn next_to_fetch(&self, busy: Vec<String>) -> (MessageKey, String, Content) {
         loop {
             let busy = busy.clone();
-            match self.store.transact(move |db| db.next_to_fetch(&busy)).await {
-                Ok(Some(message)) => return message,
-                Ok(None) => self.woken.notified().await,
-                Err(_) => sleep(STORE_RETRY).await,
+            match self.store.insist(move |db| db.next_to_fetch(&busy)).await {
+                Some(message) => return message,
+                None => self.woken.notified().await,
             }
         }
     }
@@ -99,13 +94,8 @@ impl MediaParts {
         }
         fault::point("media.fetched");
         // Fetching it again would pay for its transcript again.
-        loop {
-            let (key, content) = (key.clone(), content.clone());
-            match self.store.transact(move |db| db.save_fetched(&key, &content)).await {
-                Ok(()) => return self.session.do_send(Wake),
-                Err(_) => sleep(STORE_RETRY).await,
-            }
-        }
+        self.store.insist(move |db| db.save_fetched(&key, &content)).await;
+        self.session.do_send(Wake);
     }
 
     async fn fetch(&self, transport: &str, attachment: &mut Attachment) -> Result<(), Problem> {
@@ -146,22 +136,5 @@ impl MediaParts {
     pub async fn transcribe(&self, path: PathBuf) -> Result<String, Problem> {
         let (transcriber, audio) = (self.transcriber()?, self.load_managed(path).await?);
         with_retries(async || transcriber.transcribe(&audio).await).await
-    }
-
-    pub async fn add_link_card(
-        &self,
-        AnswerSent { conversation, markdown }: AnswerSent,
-    ) -> Result<(), Box<dyn std::error::Error>> {
-        let Some(previewer) = &self.previewer else { return Ok(()) };
-        let Some(url) = render::first_link(&markdown) else { return Ok(()) };
-        let LinkCard { title, description, picture } = previewer.card(&url).await?;
-        let mut card = Draft::notice(notices::link_card(&title, description.as_deref(), &url));
-        if let Some(picture) = picture {
-            let path = self.folders.draft_link_card().keep_as(&picture).await?.path;
-            card = card.with_file(OutgoingFile { source: FileSource::LinkCard, path });
-        }
-        self.store.transact(move |db| db.add_reply(&conversation, card)).await?;
-        self.review.do_send(Wake);
-        Ok(())
     }
 }

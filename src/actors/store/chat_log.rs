@@ -62,6 +62,12 @@ impl Db<'_> {
         Ok(self.first("SELECT cursor FROM accounts WHERE name = ?", [account], |row| row.get(0))?.flatten())
     }
 
+    /// The account's first start, which this records, and the date up to which its chat has been read.
+    pub fn reading_position(&self, account: &str) -> Result<(Timestamp, Timestamp)> {
+        let first_start = self.account(account)?.first_start;
+        Ok((first_start, self.cursor(account)?.and_then(|cursor| cursor.parse().ok()).unwrap_or(first_start)))
+    }
+
     /// The conversations in which the owner last wrote, latest first.
     pub fn recent_addresses(&self, transport: &str, limit: u32) -> Result<Vec<String>> {
         let sql = "SELECT address FROM conversations WHERE transport = ? ORDER BY last_seq DESC LIMIT ?";

@@ -11,6 +11,7 @@ mod columns;
 mod delivery;
 mod facts;
 mod failure;
+mod insisting;
 #[cfg(test)]
 mod limits;
 mod local_chat;

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use awc::http::StatusCode;
+
 use super::receiving::Setback;
 use crate::model::delivery::SendOutcome;
 use crate::model::media::FetchError;
@@ -25,6 +27,16 @@ pub enum Verdict {
 }
 
 impl Verdict {
+    /// What HTTP alone says of a call that did not succeed. A reply outlasts bad credentials, and goes
+    /// out once they are mended.
+    pub fn of_status(status: u16, retry_after: Option<Duration>) -> Self {
+        match status {
+            401 | 429 => Self::NotSent(retry_after),
+            408 | 500.. => Self::Uncertain,
+            _ => Self::Refused,
+        }
+    }
+
     pub fn because(self, code: &str, message: impl Into<String>, fix: impl Into<String>) -> Failure {
         Failure { problem: Problem::new(code, message, fix), verdict: self }
     }
@@ -37,6 +49,11 @@ impl Failure {
             CallError::Uncertain(_) => Verdict::Uncertain,
         };
         Self { problem: error.problem(provider), verdict }
+    }
+
+    /// The answer does not say whether the call took effect.
+    pub fn unusable(provider: &str, status: StatusCode) -> Self {
+        Self::unanswered(provider, &CallError::Uncertain(format!("HTTP {status} without a usable answer")))
     }
 
     /// `key` is the setting that binds the conversation.

@@ -3,14 +3,14 @@
 
 use std::path::PathBuf;
 
-use actix::{Actor, Context, Handler, MessageResult, Recipient, ResponseActFuture};
+use actix::{Actor, Context, Handler, MessageResult, ResponseActFuture};
 use bytes::Bytes;
 use serde::Deserialize;
 use utoipa::ToSchema;
 
+use super::intake::Intake;
 use super::{Acknowledgement, FetchFile, FindSent, Gesture, SendChunk, Surroundings, Webhook};
 use crate::actors::health::Health;
-use crate::actors::inbox::Admit;
 use crate::actors::store::{ChatLine, Store};
 use crate::actors::supervision::supervised;
 use crate::actors::{Drain, answers_with, respond};
@@ -32,7 +32,7 @@ pub const CAPABILITIES: Capabilities = Capabilities {
 const MAX_FILES: usize = 10;
 
 pub struct Local {
-    inbox: Recipient<Admit>,
+    intake: Intake,
     store: Store,
     folders: Folders,
     health: Health,
@@ -71,7 +71,8 @@ type Response<T> = ResponseActFuture<Local, Result<T, Problem>>;
 
 impl Local {
     pub fn new(around: &Surroundings<'_>, health: Health) -> Self {
-        Self { inbox: around.inbox.clone(), store: around.store.clone(), folders: around.folders.clone(), health }
+        let intake = Intake::new(&around.inbox, LOCAL.to_owned());
+        Self { intake, store: around.store.clone(), folders: around.folders.clone(), health }
     }
 }
 
@@ -116,7 +117,7 @@ impl Handler<Say> for Local {
     type Result = Response<MessageKey>;
 
     fn handle(&mut self, mut say: Say, _: &mut Self::Context) -> Self::Result {
-        let (inbox, store, folders) = (self.inbox.clone(), self.store.clone(), self.folders.clone());
+        let (intake, store, folders) = (self.intake.clone(), self.store.clone(), self.folders.clone());
         let (key, busy) =
             (MessageKey::of(&[LOCAL, &say.id.take().unwrap_or_else(random_hex::<16>)]), self.health.busy());
         respond(async move {
@@ -125,9 +126,7 @@ impl Handler<Say> for Local {
             store.transact(move |db| db.add_chat_line(&line.0, &line.1)).await?;
             let conversation = Conversation { transport: LOCAL.to_owned(), address: "console".to_owned() };
             let message = Inbound { key: key.clone(), conversation, sent_at: None, body: Body::Written(content) };
-            inbox
-                .send(Admit { account: LOCAL.to_owned(), messages: vec![message], caught_up: true, cursor: None })
-                .await??;
+            intake.admit(vec![message], true, None).await?;
             drop(busy);
             Ok(key)
         })

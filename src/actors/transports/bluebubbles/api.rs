@@ -12,7 +12,8 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::record::Record;
-use crate::model::delivery::SendOutcome;
+use crate::actors::transports::CALL_DEADLINE;
+use crate::actors::transports::failure::{Failure, Verdict};
 use crate::model::media::FetchError;
 use crate::model::problem::Problem;
 use crate::net::{self, CallError};
@@ -20,25 +21,16 @@ use crate::render::excerpt;
 use crate::settings::Secrets;
 use crate::settings::transports::{BlueBubblesSettings, percent_encoded};
 
-/// For a call that does not wait for Messages.
-pub const CALL_DEADLINE: Duration = Duration::from_secs(20);
-pub const PAGE_LENGTH: usize = 100;
+const PROVIDER: &str = "BlueBubbles";
+const PAGE_LENGTH: usize = 100;
+/// The code of a 404.
+pub const MISSING: &str = "missing_on_server";
 
 pub struct Api {
     client: awc::Client,
     base: String,
     password: SecretString,
     secrets: Secrets,
-}
-
-#[derive(Debug)]
-pub enum ApiError {
-    Call(CallError),
-    /// After a 5xx, the call may still have taken effect.
-    Answered {
-        status: u16,
-        reason: String,
-    },
 }
 
 pub struct Page {
@@ -67,20 +59,19 @@ impl Api {
         &self,
         request: SendClientRequest,
         deadline: Duration,
-    ) -> Result<T, ApiError> {
+    ) -> Result<T, Failure> {
         #[derive(Deserialize)]
         struct Success<T> {
             data: T,
         }
-        let response = net::finish(request, deadline).await.map_err(ApiError::Call)?;
-        if !response.status.is_success() {
-            let failure: Value = serde_json::from_slice(&response.body).unwrap_or_default();
+        let net::Response { status, retry_after, body } = net::finish(request, deadline).await.map_err(unanswered)?;
+        if !status.is_success() {
+            let failure: Value = serde_json::from_slice(&body).unwrap_or_default();
             let reason = failure["error"]["message"].as_str().or(failure["message"].as_str()).unwrap_or("no reason");
             let reason = excerpt(self.secrets.mask(reason).trim_end_matches('.'));
-            return Err(ApiError::Answered { status: response.status.as_u16(), reason });
+            return Err(rejection(status.as_u16(), &reason, retry_after));
         }
-        let unusable = |_| ApiError::Call(CallError::Uncertain("its answer cannot be read".to_owned()));
-        serde_json::from_slice(&response.body).map(|Success { data }| data).map_err(unusable)
+        serde_json::from_slice(&body).map(|Success { data }| data).map_err(|_| Failure::unusable(PROVIDER, status))
     }
 
     /// The first of `guids` that the server has.
@@ -94,25 +85,25 @@ impl Api {
         Err(Problem::new("chat_missing", "BlueBubbles does not have the bound chat.", fix))
     }
 
-    async fn has_chat(&self, guid: &str) -> Result<bool, ApiError> {
+    async fn has_chat(&self, guid: &str) -> Result<bool, Failure> {
         match self.finish::<Box<RawValue>>(self.client.get(self.url(&["chat", guid])).send(), CALL_DEADLINE).await {
-            Err(ApiError::Answered { status: 404, .. }) => Ok(false),
+            Err(failure) if failure.problem.code == MISSING => Ok(false),
             found => found.map(|_| true),
         }
     }
 
-    pub async fn has_private_api(&self) -> Result<bool, ApiError> {
+    pub async fn has_private_api(&self) -> Result<bool, Failure> {
         let info: Value = self.finish(self.client.get(self.url(&["server", "info"])).send(), CALL_DEADLINE).await?;
         Ok(info["private_api"] == true && info["helper_connected"] == true)
     }
 
-    pub async fn message(&self, guid: &str, deadline: Duration) -> Result<Record, ApiError> {
+    pub async fn message(&self, guid: &str, deadline: Duration) -> Result<Record, Failure> {
         let url = self.url(&["message", guid]) + "&with=attachment";
         self.finish(self.client.get(url).send(), deadline).await
     }
 
     /// Has the server post to `url`, and to no other address that begins with `replacing`.
-    pub async fn register_webhook(&self, url: &str, replacing: &str) -> Result<(), ApiError> {
+    pub async fn register_webhook(&self, url: &str, replacing: &str) -> Result<(), Failure> {
         #[derive(Deserialize)]
         struct Registered {
             id: u64,
@@ -130,16 +121,16 @@ impl Api {
     }
 
     /// A chat's messages dated `after` or later, oldest first.
-    pub async fn messages(&self, chat_guid: &str, after: Timestamp, page: usize) -> Result<Page, ApiError> {
+    pub async fn messages(&self, chat_guid: &str, after: Timestamp, page: usize) -> Result<Page, Failure> {
         self.query(Some(chat_guid), after, page).await
     }
 
     /// The first page of the same, across all chats.
-    pub async fn anyones_messages(&self, after: Timestamp) -> Result<Page, ApiError> {
+    pub async fn anyones_messages(&self, after: Timestamp) -> Result<Page, Failure> {
         self.query(None, after, 0).await
     }
 
-    async fn query(&self, chat_guid: Option<&str>, after: Timestamp, page: usize) -> Result<Page, ApiError> {
+    async fn query(&self, chat_guid: Option<&str>, after: Timestamp, page: usize) -> Result<Page, Failure> {
         let mut query = json!({
             "after": after.as_millisecond(),
             "sort": "ASC",
@@ -163,43 +154,23 @@ impl Api {
     }
 }
 
-impl ApiError {
-    pub fn send_outcome(self) -> SendOutcome {
-        match self {
-            Self::Call(CallError::Uncertain(_)) | Self::Answered { status: 500.., .. } => {
-                SendOutcome::Uncertain(self.into())
-            }
-            // A reply outlasts a wrong password, and goes out once that is mended.
-            Self::Call(CallError::NotSent(_)) | Self::Answered { status: 401 | 429, .. } => {
-                SendOutcome::NotSent { problem: self.into(), retry_after: None }
-            }
-            Self::Answered { .. } => SendOutcome::Refused(self.into()),
-        }
-    }
+fn unanswered(error: CallError) -> Failure {
+    let mut failure = Failure::unanswered(PROVIDER, &error);
+    failure.problem.fix = match error {
+        CallError::NotSent(_) => "Start BlueBubbles Server, or correct `bluebubbles.api_base`.".to_owned(),
+        CallError::Uncertain(_) => "Restart BlueBubbles Server if this lasts.".to_owned(),
+    };
+    failure
 }
 
-impl From<ApiError> for Problem {
-    fn from(error: ApiError) -> Self {
-        match error {
-            ApiError::Call(CallError::NotSent(cause)) => Self::new(
-                "unreachable",
-                format!("BlueBubbles cannot be reached: {cause}."),
-                "Start BlueBubbles Server, or correct `bluebubbles.api_base`.",
-            ),
-            ApiError::Call(CallError::Uncertain(cause)) => Self::new(
-                "no_answer",
-                format!("A call to BlueBubbles failed: {cause}."),
-                "Restart BlueBubbles Server if this lasts.",
-            ),
-            ApiError::Answered { status, reason } => {
-                let (code, fix) = match status {
-                    401 => ("bad_password", "Put the server's password in `bluebubbles.password`, and restart."),
-                    429 => ("rate_limited", "This usually passes by itself."),
-                    500.. => ("server_error", "Check that Messages is signed in, and read BlueBubbles Server's log."),
-                    _ => ("refused", "Check `bluebubbles.api_base`, and read BlueBubbles Server's log."),
-                };
-                Self::new(code, format!("BlueBubbles answered {status}: {reason}."), fix)
-            }
-        }
-    }
+fn rejection(status: u16, reason: &str, retry_after: Option<Duration>) -> Failure {
+    const CHECK_ADDRESS: &str = "Check `bluebubbles.api_base`, and read BlueBubbles Server's log.";
+    let (code, fix) = match status {
+        401 => ("bad_password", "Put the server's password in `bluebubbles.password`, and restart."),
+        404 => (MISSING, CHECK_ADDRESS),
+        429 => ("rate_limited", "This usually passes by itself."),
+        408 | 500.. => ("server_error", "Check that Messages is signed in, and read BlueBubbles Server's log."),
+        _ => ("refused", CHECK_ADDRESS),
+    };
+    Verdict::of_status(status, retry_after).because(code, format!("{PROVIDER} answered {status}: {reason}."), fix)
 }

@@ -10,12 +10,9 @@ use tokio::time::{Instant, sleep_until};
 use url::form_urlencoded;
 
 use super::Chat;
-use super::api::CALL_DEADLINE;
 use super::record::{LATEST_ATTACHMENT, Part, Record};
-use crate::actors::inbox::Admit;
 use crate::actors::transports::receiving::keep_receiving;
-use crate::actors::transports::{Webhook, is_secret};
-use crate::fault;
+use crate::actors::transports::{CALL_DEADLINE, Webhook, is_secret};
 use crate::model::message::{Body, Inbound, QuoteSource, Quoted};
 use crate::model::problem::Problem;
 
@@ -116,14 +113,13 @@ impl Chat {
     }
 
     async fn catch_up(&self) -> Result<(), Problem> {
-        let account = self.account.clone();
+        let account = self.intake.account.clone();
         // This also records the first start, even if the server cannot be reached yet.
         let position = self.store.transact(move |db| {
-            let first_start = db.account(&account)?.first_start;
-            let newest = db.cursor(&account)?.and_then(|cursor| cursor.parse().ok()).unwrap_or(first_start);
+            let (first_start, newest) = db.reading_position(&account)?;
             db.prune_chat_log(&account, newest).map(|()| (first_start, newest))
         });
-        let (first_start, mut newest): (Timestamp, Timestamp) = position.await?;
+        let (first_start, mut newest) = position.await?;
         let after = first_start.max(newest - OVERLAP);
         let guid = self.find_guid().await?;
         for number in 0..MAX_PAGES_PER_ROUND {
@@ -132,10 +128,7 @@ impl Chat {
             // A date in the future must not make the cursor skip what comes before it.
             newest = page.records.iter().map(Record::sent_at).fold(newest, Ord::max).min(Timestamp::now());
             let messages = self.sift(&page.records).await?;
-            let cursor = Some(newest.to_string());
-            self.inbox
-                .send(Admit { account: self.account.clone(), messages, caught_up: page.is_last, cursor })
-                .await??;
+            self.intake.admit(messages, page.is_last, Some(newest.to_string())).await?;
             if page.is_last {
                 break;
             }
@@ -149,7 +142,7 @@ impl Chat {
         let parts: Vec<Part> = owners.flat_map(|record| record.parts(self.age_of(record))).collect();
         let either_sides = records.iter().filter(|record| record.is_ours() || record.is_owners(&self.settings));
         let seen: Vec<_> = either_sides.map(Record::as_seen).collect();
-        let account = self.account.clone();
+        let account = self.intake.account.clone();
         let new_parts = self.store.transact(move |db| {
             seen.iter().try_for_each(|message| db.note_seen(&account, message))?;
             let mut new_parts = Vec::new();
@@ -182,12 +175,6 @@ impl Chat {
     }
 
     async fn admit(&self, messages: Vec<Inbound>) -> Result<(), Problem> {
-        if !messages.is_empty() {
-            self.inbox
-                .send(Admit { account: self.account.clone(), messages, caught_up: false, cursor: None })
-                .await??;
-            fault::point("transport.admitted");
-        }
-        Ok(())
+        if messages.is_empty() { Ok(()) } else { self.intake.admit(messages, false, None).await }
     }
 }

@@ -11,9 +11,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use actix::{
-    Actor, ActorFutureExt, AsyncContext, Context, Handler, Recipient, ResponseActFuture, SpawnHandle, WrapFuture, fut,
-};
+use actix::{Actor, ActorFutureExt, AsyncContext, Context, Handler, ResponseActFuture, SpawnHandle, WrapFuture, fut};
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
@@ -21,9 +19,11 @@ use self::api::Api;
 pub(super) use self::guide::GUIDE;
 pub use self::operator::{Action, ListSeen, Operate, Outcome};
 use super::gap::Gap;
-use super::{Acknowledgement, FetchFile, FindSent, Gesture, MediaLink, SendChunk, Surroundings, Webhook, report_send};
+use super::intake::Intake;
+use super::{
+    Acknowledgement, FetchFile, FindSent, Gesture, MediaLink, SendChunk, Surroundings, Webhook, send_reporting,
+};
 use crate::actors::health::Health;
-use crate::actors::inbox::Admit;
 use crate::actors::store::{SeenMessage, Store};
 use crate::actors::supervision::supervised;
 use crate::actors::{Drain, respond};
@@ -52,8 +52,6 @@ pub struct BlueBubbles {
 struct Chat {
     api: Api,
     settings: BlueBubblesSettings,
-    /// Names the binding in the store, so that nothing seen under one counts under the next.
-    account: String,
     /// As the server last spelled it.
     guid: RefCell<Option<String>>,
     /// When the webhook brought each of the latest messages, by GUID.
@@ -62,7 +60,7 @@ struct Chat {
     nudge: Notify,
     gap: Gap,
     mode: Mode,
-    inbox: Recipient<Admit>,
+    intake: Intake,
     media: MediaLink,
     store: Store,
     secrets: Secrets,
@@ -93,7 +91,7 @@ impl Chat {
     }
 
     async fn has_seen_message(&self, guid: &str) -> Result<bool, Problem> {
-        let (account, guid) = (self.account.clone(), guid.to_owned());
+        let (account, guid) = (self.intake.account.clone(), guid.to_owned());
         self.store.transact(move |db| db.has_seen_message(&account, &guid)).await
     }
 }
@@ -107,13 +105,12 @@ impl BlueBubbles {
         let chat = Chat {
             api: Api::new(settings, around.secrets)?,
             settings: settings.clone(),
-            account: format!("{NAME}:{}:{}", settings.chat.address, settings.owner_handle),
+            intake: Intake::new(&around.inbox, format!("{NAME}:{}:{}", settings.chat.address, settings.owner_handle)),
             guid: RefCell::default(),
             posted_at: RefCell::default(),
             nudge: Notify::new(),
             gap: Gap::default(),
             mode: around.mode,
-            inbox: around.inbox.clone(),
             media: around.media.clone(),
             store: around.store.clone(),
             secrets: around.secrets.clone(),
@@ -159,7 +156,8 @@ impl Handler<SendChunk> for BlueBubbles {
     type Result = ResponseActFuture<Self, SendOutcome>;
 
     fn handle(&mut self, chunk: SendChunk, _: &mut Self::Context) -> Self::Result {
-        self.work(async move |chat| report_send(&chat.health, chat.send_chunk(&chunk).await))
+        let chat = self.chat.clone();
+        respond(async move { send_reporting(&chat.health, async { chat.send_chunk(&chunk).await.map(Some) }).await })
     }
 }
 
@@ -167,7 +165,7 @@ impl Handler<FindSent> for BlueBubbles {
     type Result = ResponseActFuture<Self, Option<String>>;
 
     fn handle(&mut self, search: FindSent, _: &mut Self::Context) -> Self::Result {
-        self.work(async move |chat| chat.find_chunk(&search).await.inspect(|_| chat.health.clear("sending")))
+        self.work(async move |chat| chat.find_chunk(&search).await)
     }
 }
 

@@ -7,13 +7,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use super::api::{ApiError, CALL_DEADLINE};
+use super::api::MISSING;
 use super::outbound::Outgoing;
 use super::{Chat, LONGEST_TEXT, NAME};
 use crate::actors::answers_with;
 use crate::actors::store::SeenMessage;
+use crate::actors::transports::CALL_DEADLINE;
+use crate::actors::transports::failure::{Failure, Verdict};
 use crate::actors::transports::media_link::{Download, LoadManaged, Transcribe};
-use crate::model::delivery::SendOutcome;
 use crate::model::media::SavedFile;
 use crate::model::problem::Problem;
 use crate::model::reply::Mode;
@@ -115,7 +116,7 @@ fn not_seen(what: &str) -> Problem {
 
 impl Chat {
     pub async fn list_seen(&self) -> Result<Vec<SeenMessage>, Problem> {
-        let account = self.account.clone();
+        let account = self.intake.account.clone();
         self.store.transact(move |db| db.latest_seen(&account, LISTED_MESSAGES)).await
     }
 
@@ -182,20 +183,14 @@ impl Chat {
     /// Makes one try: whether to make another is the caller's decision.
     async fn send_directly(&self, outgoing: Outgoing<'_>) -> Result<Outcome, Problem> {
         let began = Timestamp::now();
-        match self.send(outgoing).await {
-            SendOutcome::Delivered { provider_id } => Ok(Outcome::Sent { message_guid: provider_id }),
-            SendOutcome::Uncertain(problem) => match self.find(outgoing, began).await {
-                message_guid @ Some(_) => Ok(Outcome::Sent { message_guid }),
-                None => {
-                    let fix = "It may still arrive: look in the chat before you send it again.";
-                    Err(Problem::new("send_uncertain", problem.message, fix))
-                }
-            },
-            SendOutcome::NotSent { problem, .. }
-            | SendOutcome::Unfit(problem)
-            | SendOutcome::Refused(problem)
-            | SendOutcome::WindowClosed(problem) => Err(problem),
-        }
+        let guid = match self.send(outgoing).await {
+            Err(Failure { problem, verdict: Verdict::Uncertain }) => {
+                let fix = "It may still arrive: look in the chat before you send it again.";
+                self.find(outgoing, began).await.ok_or_else(|| Problem::new("send_uncertain", problem.message, fix))?
+            }
+            sent => sent?,
+        };
+        Ok(Outcome::Sent { message_guid: Some(guid) })
     }
 
     async fn send_voice(&self, path: PathBuf) -> Result<Outcome, Problem> {
@@ -221,7 +216,7 @@ impl Chat {
         let body = message_guid.map_or_else(|| json!({}), |guid| json!({ "messageGuid": guid }));
         match self.call(&["chat", &self.find_guid().await?, route], &body).await {
             // The chat was just found, so it is the route that is missing.
-            Err(ApiError::Answered { status: 404, .. }) => Err(Problem::new(
+            Err(failure) if failure.problem.code == MISSING => Err(Problem::new(
                 "not_supported",
                 format!("This BlueBubbles Server has no `{route}` route."),
                 "docs/bluebubbles.md names the fork that has it.",
@@ -230,13 +225,13 @@ impl Chat {
         }
     }
 
-    async fn call(&self, path: &[&str], body: &Value) -> Result<Outcome, ApiError> {
+    async fn call(&self, path: &[&str], body: &Value) -> Result<Outcome, Failure> {
         self.api.finish::<Option<Value>>(self.api.post(path).send_json(body), CALL_DEADLINE).await?;
         Ok(Outcome::Done {})
     }
 
     async fn download(&self, guid: String) -> Result<SavedFile, Problem> {
-        let (account, file_id) = (self.account.clone(), guid.clone());
+        let (account, file_id) = (self.intake.account.clone(), guid.clone());
         if !self.store.transact(move |db| db.has_seen_attachment(&account, &guid)).await? {
             return Err(not_seen("attachment"));
         }

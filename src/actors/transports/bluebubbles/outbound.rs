@@ -5,14 +5,14 @@ use std::time::Duration;
 use awc::SendClientRequest;
 use jiff::Timestamp;
 use serde_json::json;
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
 use super::Chat;
 use super::record::{Record, fingerprint_of_file, fingerprint_of_text};
 use crate::actors::store::RecordedSend;
-use crate::actors::transports::failure::Failure;
-use crate::actors::transports::{FindSent, Payload, SendChunk};
-use crate::model::delivery::SendOutcome;
+use crate::actors::transports::failure::{Failure, Verdict};
+use crate::actors::transports::search::find_sent;
+use crate::actors::transports::{FindSent, Payload, SendChunk, UPLOAD_DEADLINE};
 use crate::model::ids::random_hex;
 use crate::model::media::LoadedFile;
 use crate::model::problem::Problem;
@@ -20,12 +20,8 @@ use crate::net::Multipart;
 
 /// The server itself gives up on a text after 120 s.
 const TEXT_DEADLINE: Duration = Duration::from_secs(130);
-const UPLOAD_DEADLINE: Duration = Duration::from_secs(300);
 /// The server can hold a call for minutes after delivering, so the chat is read once it takes this long.
 const SLOW_SEND: Duration = Duration::from_secs(3);
-const LOOK_INTERVAL: Duration = Duration::from_secs(1);
-/// How long an uncertain send has to show in the chat.
-const SEARCH_DEADLINE: Duration = Duration::from_secs(8);
 
 #[derive(Clone, Copy)]
 pub enum Outgoing<'a> {
@@ -65,9 +61,9 @@ impl<'a> Outgoing<'a> {
 }
 
 impl Chat {
-    pub async fn send_chunk(&self, SendChunk { conversation, payload, .. }: &SendChunk) -> SendOutcome {
+    pub async fn send_chunk(&self, SendChunk { conversation, payload, .. }: &SendChunk) -> Result<String, Failure> {
         if *conversation != self.conversation() {
-            return Failure::chat_changed("bluebubbles.chat_guid").into();
+            return Err(Failure::chat_changed("bluebubbles.chat_guid"));
         }
         self.send(Outgoing::of(payload)).await
     }
@@ -79,34 +75,23 @@ impl Chat {
         self.find(Outgoing::of(&chunk.payload), *since).await
     }
 
-    pub async fn send(&self, outgoing: Outgoing<'_>) -> SendOutcome {
-        let (account, fingerprint) = (self.account.clone(), outgoing.fingerprint());
-        let prepare = async {
-            Ok((self.guid().await?, self.store.transact(move |db| db.record_send(&account, &fingerprint)).await?))
-        };
-        let (guid, send) = match prepare.await {
-            Ok(prepared) => prepared,
-            Err(problem) => return SendOutcome::NotSent { problem, retry_after: None },
-        };
+    /// Returns the message's GUID.
+    pub async fn send(&self, outgoing: Outgoing<'_>) -> Result<String, Failure> {
+        let (account, fingerprint) = (self.intake.account.clone(), outgoing.fingerprint());
+        let guid = self.guid().await?;
+        let send = self.store.transact(move |db| db.record_send(&account, &fingerprint)).await?;
         let (request, deadline) = self.request(&guid, outgoing);
         let answer = tokio::select! {
             answer = self.api.finish::<Record>(request, deadline) => answer,
-            id = async { sleep(SLOW_SEND).await; self.await_shown(&send).await } => {
-                return SendOutcome::Delivered { provider_id: Some(id) };
-            }
+            shown = self.await_shown(&send) => return Ok(shown),
         };
         // The store reports its own failures. A row left as it is only waits longer for its echo.
-        match answer.map_err(|error| error.send_outcome()) {
-            Ok(record) => {
-                let _ = self.confirm(&send, &record).await;
-                SendOutcome::Delivered { provider_id: Some(record.guid) }
-            }
-            Err(uncertain @ SendOutcome::Uncertain(_)) => uncertain,
-            Err(unsent) => {
-                let _ = self.store.transact(move |db| db.forget_send(&send)).await;
-                unsent
-            }
+        match &answer {
+            Ok(record) => drop(self.confirm(&send, record).await),
+            Err(Failure { verdict: Verdict::Uncertain, .. }) => {}
+            Err(_) => drop(self.store.transact(move |db| db.forget_send(&send)).await),
         }
+        answer.map(|record| record.guid)
     }
 
     fn request(&self, chat_guid: &str, outgoing: Outgoing<'_>) -> (SendClientRequest, Duration) {
@@ -135,27 +120,25 @@ impl Chat {
 
     /// The GUID of what a send that began at `since` or later became, if the chat shows it in time.
     pub async fn find(&self, outgoing: Outgoing<'_>, since: Timestamp) -> Option<String> {
-        let (account, fingerprint) = (self.account.clone(), outgoing.fingerprint());
+        let (account, fingerprint) = (self.intake.account.clone(), outgoing.fingerprint());
         let send = self.store.transact(move |db| db.send_since(&account, &fingerprint, since)).await.ok()??;
-        match send.message_id {
-            Some(id) => Some(id),
-            None => timeout(SEARCH_DEADLINE, self.await_shown(&send)).await.ok(),
-        }
+        find_sent(&self.health, async || self.look_for(&send).await).await
     }
 
     async fn await_shown(&self, send: &RecordedSend) -> String {
         loop {
-            match self.look_for(send).await {
-                Ok(Some(id)) => return id,
-                Ok(None) => {}
-                Err(problem) => log::debug!("bluebubbles: cannot look for a sent message: {}", problem.message),
+            sleep(SLOW_SEND).await;
+            if let Some(guid) = find_sent(&self.health, async || self.look_for(send).await).await {
+                return guid;
             }
-            sleep(LOOK_INTERVAL).await;
         }
     }
 
-    /// The callers' deadlines bound the pages.
-    async fn look_for(&self, send: &RecordedSend) -> Result<Option<String>, Problem> {
+    /// The search's deadline bounds the pages.
+    async fn look_for(&self, send: &RecordedSend) -> Result<Option<String>, Failure> {
+        if send.message_id.is_some() {
+            return Ok(send.message_id.clone());
+        }
         // A send to the chat's old GUID can deliver and still fail.
         let guid = self.find_guid().await?;
         for number in 0.. {
@@ -173,7 +156,7 @@ impl Chat {
     }
 
     async fn confirm(&self, send: &RecordedSend, record: &Record) -> Result<bool, Problem> {
-        let (account, send, message) = (self.account.clone(), send.clone(), record.as_seen());
+        let (account, send, message) = (self.intake.account.clone(), send.clone(), record.as_seen());
         self.store.transact(move |db| db.confirm_send(&account, &send, &message)).await
     }
 }

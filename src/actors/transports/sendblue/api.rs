@@ -13,19 +13,18 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use url::{Url, form_urlencoded};
 
-use super::record::Record;
+use super::record::{CHECK_NUMBERS, Record};
 use crate::actors::transports::failure::{Failure, Verdict};
+use crate::actors::transports::{CALL_DEADLINE, UPLOAD_DEADLINE};
 use crate::model::media::{FetchError, LoadedFile};
 use crate::model::problem::Problem;
-use crate::net::{self, CallError, Multipart};
+use crate::net::{self, Multipart};
 use crate::render::excerpt;
 use crate::settings::Secrets;
 use crate::settings::transports::{SendblueSettings, percent_encoded};
 
-pub const CALL_DEADLINE: Duration = Duration::from_secs(20);
-const UPLOAD_DEADLINE: Duration = Duration::from_secs(300);
+const PROVIDER: &str = "Sendblue";
 const PAGE_LENGTH: usize = 100;
-pub const CHECK_NUMBERS: &str = "Check `sendblue.number`, and that your number is a verified contact in Sendblue.";
 
 #[derive(Clone)]
 pub struct Api {
@@ -53,7 +52,7 @@ impl Api {
     }
 
     async fn finish<T: DeserializeOwned>(&self, request: SendClientRequest, deadline: Duration) -> Result<T, Failure> {
-        let unanswered = |error| Failure::unanswered("Sendblue", &error);
+        let unanswered = |error| Failure::unanswered(PROVIDER, &error);
         let net::Response { status, retry_after, body } = net::finish(request, deadline).await.map_err(unanswered)?;
         if !status.is_success() {
             let failure: Value = serde_json::from_slice(&body).unwrap_or_default();
@@ -61,8 +60,7 @@ impl Api {
             let reason = excerpt(self.secrets.mask(reason).trim_end_matches('.'));
             return Err(rejection(status.as_u16(), &reason, retry_after));
         }
-        let unusable = |_| unanswered(CallError::Uncertain("its answer cannot be read".to_owned()));
-        serde_json::from_slice(&body).map_err(unusable)
+        serde_json::from_slice(&body).map_err(|_| Failure::unusable(PROVIDER, status))
     }
 
     /// A POST about the chat with the owner, with any further `fields`.
@@ -142,15 +140,15 @@ impl Api {
 
 fn rejection(status: u16, reason: &str, retry_after: Option<Duration>) -> Failure {
     const PASSES: &str = "This usually passes by itself.";
-    let (verdict, code, fix) = match status {
-        // A reply outlasts a bad key, and goes out once that is mended.
-        401 => {
-            (Verdict::NotSent(None), "bad_key", "Correct `sendblue.api_key` and `sendblue.api_secret`, and restart.")
+    let message = format!("{PROVIDER} answered {status}: {reason}.");
+    let (code, fix) = match status {
+        401 => ("bad_key", "Correct `sendblue.api_key` and `sendblue.api_secret`, and restart."),
+        429 => ("rate_limited", PASSES),
+        408 | 500.. => ("server_error", PASSES),
+        _ if status == 413 || reason.contains("too long") => {
+            return Verdict::Unfit.because("too_large", message, "Send less.");
         }
-        429 => (Verdict::NotSent(retry_after), "rate_limited", PASSES),
-        408 | 500.. => (Verdict::Uncertain, "server_error", PASSES),
-        _ if status == 413 || reason.contains("too long") => (Verdict::Unfit, "too_large", "Send less."),
-        _ => (Verdict::Refused, "refused", CHECK_NUMBERS),
+        _ => ("refused", CHECK_NUMBERS),
     };
-    verdict.because(code, format!("Sendblue answered {status}: {reason}."), fix)
+    Verdict::of_status(status, retry_after).because(code, message, fix)
 }

@@ -9,14 +9,11 @@ use serde_json::json;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::Line;
-use super::api::CALL_DEADLINE;
 use super::record::Record;
-use crate::actors::inbox::Admit;
+use crate::actors::transports::CALL_DEADLINE;
 use crate::actors::transports::receiving::{Setback, keep_receiving};
-use crate::fault;
 use crate::model::backoff;
 use crate::model::message::{Body, Inbound, QuoteSource, Quoted};
-use crate::model::problem::Problem;
 use crate::model::reply::Mode;
 
 /// The list goes by a creation time that its items do not show, so each reading starts this far back.
@@ -44,13 +41,9 @@ impl Line {
     }
 
     async fn poll(&self, next_page_at: &mut Instant, is_first: bool) -> Result<(), Setback> {
-        let account = self.account.clone();
+        let account = self.intake.account.clone();
         // This also records the first start, even if Sendblue cannot be reached yet.
-        let position = self.store.transact(move |db| {
-            let first_start = db.account(&account)?.first_start;
-            Ok(db.cursor(&account)?.and_then(|cursor| cursor.parse().ok()).unwrap_or(first_start))
-        });
-        let mut newest: Timestamp = position.await?;
+        let (_, mut newest) = self.store.transact(move |db| db.reading_position(&account)).await?;
         let (after, mut offset) = (newest - OVERLAP, 0);
         let filters = [("is_outbound", "false"), ("from_number", &self.settings.owner_number)];
         for _ in 0..MAX_PAGES_PER_ROUND {
@@ -66,15 +59,10 @@ impl Line {
             let messages = self.sift(page.records).await?;
             let has_news = !messages.is_empty();
             if has_news || is_first || newest != before {
-                let (caught_up, cursor) = (page.next.is_none(), Some(newest.to_string()));
-                let admit = Admit { account: self.account.clone(), messages, caught_up, cursor };
-                self.inbox.send(admit).await.map_err(Problem::from)??;
+                self.intake.admit(messages, page.next.is_none(), Some(newest.to_string())).await?;
             }
-            if has_news {
-                fault::point("transport.admitted");
-                if self.mode == Mode::Full {
-                    self.api.courtesy("mark-read", json!({}));
-                }
+            if has_news && self.mode == Mode::Full {
+                self.api.courtesy("mark-read", json!({}));
             }
             let Some(next) = page.next else { break };
             offset = next;

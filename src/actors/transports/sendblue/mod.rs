@@ -8,16 +8,16 @@ mod record;
 
 use std::rc::Rc;
 
-use actix::{Actor, AsyncContext, Context, Handler, Recipient, ResponseActFuture, SpawnHandle, fut};
+use actix::{Actor, AsyncContext, Context, Handler, ResponseActFuture, SpawnHandle, fut};
 use tokio::sync::Notify;
 
 use self::api::Api;
 pub(super) use self::guide::GUIDE;
+use super::intake::Intake;
 use super::{
     Acknowledgement, FetchFile, FindSent, Gesture, GestureKind, SendChunk, Surroundings, Webhook, send_reporting,
 };
 use crate::actors::health::Health;
-use crate::actors::inbox::Admit;
 use crate::actors::store::Store;
 use crate::actors::supervision::supervised;
 use crate::actors::{Drain, respond};
@@ -49,12 +49,10 @@ pub struct Sendblue {
 struct Line {
     api: Api,
     settings: SendblueSettings,
-    /// Names the binding in the store.
-    account: String,
     /// Brings the next poll forward.
     nudge: Notify,
     mode: Mode,
-    inbox: Recipient<Admit>,
+    intake: Intake,
     store: Store,
     health: Health,
 }
@@ -70,10 +68,9 @@ impl Sendblue {
         let line = Line {
             api: Api::new(settings, around.secrets)?,
             settings: settings.clone(),
-            account: format!("{NAME}:{}:{}", settings.number, settings.owner_number),
+            intake: Intake::new(&around.inbox, format!("{NAME}:{}:{}", settings.number, settings.owner_number)),
             nudge: Notify::new(),
             mode: around.mode,
-            inbox: around.inbox.clone(),
             store: around.store.clone(),
             health,
         };
@@ -108,7 +105,7 @@ impl Handler<FindSent> for Sendblue {
 
     fn handle(&mut self, search: FindSent, _: &mut Self::Context) -> Self::Result {
         let line = self.line.clone();
-        respond(async move { line.find(&search).await.inspect(|_| line.health.clear("sending")) })
+        respond(async move { line.find(&search).await })
     }
 }
 

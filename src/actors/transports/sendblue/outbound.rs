@@ -4,21 +4,18 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::json;
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
 use super::Line;
 use super::record::{FAILED_STATUSES, Record};
-use crate::actors::inbox::Admit;
 use crate::actors::transports::failure::Failure;
+use crate::actors::transports::search::find_sent;
 use crate::actors::transports::{FindSent, Payload, SendChunk};
 use crate::model::delivery::{Receipt, Report};
 use crate::model::problem::Problem;
 
 /// A little longer than the pause between two typing gestures, so that the mark ends by itself.
 const TYPING_MILLISECONDS: u32 = 6000;
-/// How long an uncertain send has to show in the list.
-const SEARCH_DEADLINE: Duration = Duration::from_secs(8);
-const LOOK_INTERVAL: Duration = Duration::from_secs(1);
 /// How far Sendblue's clock may be behind ours.
 const CLOCK_SLACK: Duration = Duration::from_secs(30);
 const POLLS_PER_FOLLOW_UP: u32 = 6;
@@ -43,12 +40,12 @@ impl Line {
     }
 
     /// Our messages to the owner since `after`, all of them or those with `status`.
-    async fn sent_since(&self, after: Timestamp, status: Option<&str>) -> Result<Vec<Record>, Problem> {
+    async fn sent_since(&self, after: Timestamp, status: Option<&str>) -> Result<Vec<Record>, Failure> {
         let mut filters = vec![("is_outbound", "true"), ("to_number", &self.settings.owner_number)];
         filters.extend(status.map(|status| ("status", status)));
         let (mut records, mut offset) = (Vec::new(), 0);
         for _ in 0..MAX_PAGES {
-            let page = self.api.messages(&filters, after, offset).await.map_err(|failure| failure.problem)?;
+            let page = self.api.messages(&filters, after, offset).await?;
             records.extend(page.records.into_iter().filter(Record::is_direct));
             let Some(next) = page.next else { break };
             offset = next;
@@ -58,20 +55,13 @@ impl Line {
 
     /// There is no idempotency key, so an uncertain send is looked for by what it says.
     pub async fn find(&self, FindSent { chunk, since }: &FindSent) -> Option<String> {
-        let search = async {
-            loop {
-                match self.look_for(&chunk.payload, *since).await {
-                    Ok(Some(handle)) => return handle,
-                    Ok(None) => {}
-                    Err(problem) => log::debug!("sendblue: cannot look for a sent message: {}", problem.message),
-                }
-                sleep(LOOK_INTERVAL).await;
-            }
-        };
-        if chunk.conversation == self.conversation() { timeout(SEARCH_DEADLINE, search).await.ok() } else { None }
+        if chunk.conversation != self.conversation() {
+            return None;
+        }
+        find_sent(&self.health, async || self.look_for(&chunk.payload, *since).await).await
     }
 
-    async fn look_for(&self, payload: &Payload, since: Timestamp) -> Result<Option<String>, Problem> {
+    async fn look_for(&self, payload: &Payload, since: Timestamp) -> Result<Option<String>, Failure> {
         let mut records = self.sent_since(since - CLOCK_SLACK, None).await?;
         records.retain(|record| {
             let is_same = match payload {
@@ -89,7 +79,7 @@ impl Line {
             }
             Ok(None)
         });
-        unclaimed.await
+        Ok(unclaimed.await?)
     }
 
     /// A queued message can still fail. Health follows the poll, which asks the same list.
@@ -110,10 +100,7 @@ impl Line {
             let receipt =
                 Receipt { tag: None, provider_id: record.message_handle, report: Report::Failed(failure.into()) };
             if self.store.transact(move |db| db.take_receipt(&receipt)).await? {
-                // The inbox wakes the outbox.
-                let nothing =
-                    Admit { account: self.account.clone(), messages: Vec::new(), caught_up: false, cursor: None };
-                self.inbox.send(nothing).await??;
+                self.intake.wake().await?;
             }
         }
         Ok(())

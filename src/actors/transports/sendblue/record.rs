@@ -8,7 +8,6 @@ use serde_json::Value;
 use url::Url;
 
 use super::NAME;
-use super::api::CHECK_NUMBERS;
 use crate::actors::transports::failure::{Failure, Verdict};
 use crate::actors::transports::or_default;
 use crate::model::ids::MessageKey;
@@ -22,6 +21,7 @@ const PLACEHOLDER: char = '\u{fffc}';
 const PREVIEW_EXTENSION: &str = "pluginpayloadattachment";
 const TAPBACKS: [&str; 6] = ["Loved", "Liked", "Disliked", "Laughed at", "Emphasized", "Questioned"];
 pub const FAILED_STATUSES: [&str; 2] = ["ERROR", "DECLINED"];
+pub const CHECK_NUMBERS: &str = "Check `sendblue.number`, and that your number is a verified contact in Sendblue.";
 
 /// Any field can be missing, null or empty. What binds a message is read strictly; its content is
 /// not, so that an odd one still gets a notice.

@@ -9,13 +9,13 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::actors::transports::CALL_DEADLINE;
 use crate::actors::transports::failure::{Failure, Verdict};
 use crate::model::Wait;
 use crate::model::problem::Problem;
 use crate::net::{self, CallError, Response};
 use crate::settings::transports::{TeamsSettings, percent_encoded};
 
-const CALL_DEADLINE: Duration = Duration::from_secs(20);
 const SCOPE: &str = "https://api.botframework.com/.default";
 const RENEW_EARLY: Duration = Duration::from_secs(300);
 const LONGEST_TOKEN_LIFE: Duration = Duration::from_secs(24 * 3600);

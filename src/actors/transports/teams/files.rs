@@ -3,7 +3,6 @@
 
 use std::path::Path;
 use std::rc::Rc;
-use std::time::Duration;
 
 use awc::http::Method;
 use awc::http::header::CONTENT_RANGE;
@@ -16,6 +15,7 @@ use url::Url;
 use super::outbound::with_attachment;
 use super::{Bot, api};
 use crate::actors::store::SeenMessage;
+use crate::actors::transports::UPLOAD_DEADLINE;
 use crate::actors::transports::failure::{Failure, Verdict};
 use crate::model::ids::ReplyId;
 use crate::model::media::{FetchError, LoadedFile};
@@ -26,7 +26,6 @@ use crate::net;
 use crate::render::notices;
 
 const MAX_INLINE_BYTES: usize = 1_000_000;
-const UPLOAD_DEADLINE: Duration = Duration::from_secs(300);
 /// Starts the id of a file on the connector, which needs the bot's token. Other addresses hold their own proof.
 const ON_CONNECTOR: &str = "connector ";
 
@@ -123,8 +122,8 @@ impl Bot {
         self.health.remark(&problem.message);
         let notice = notices::file_not_uploaded(&problem);
         if self.store.transact(move |db| db.notify(&consent.conversation, notice)).await.is_ok() {
-            // The inbox wakes the outbox; if it is closed, the next start does.
-            let _ = self.admit(None, None).await;
+            // If the inbox is closed, the next start sends it.
+            let _ = self.intake.wake().await;
         }
     }
 
@@ -149,7 +148,7 @@ impl Bot {
 
     /// The file of a reply that went to this conversation. `None` for a press that came before.
     async fn claim(&self, consent: &Consent) -> Result<Option<LoadedFile>, Problem> {
-        let (account, id, reply) = (self.account.clone(), consent.press.clone(), consent.reply);
+        let (account, id, reply) = (self.intake.account.clone(), consent.press.clone(), consent.reply);
         let claiming = self.store.transact(move |db| {
             let is_repeat = db.has_seen_message(&account, &id)?;
             db.note_seen(&account, &SeenMessage { id, is_incoming: true, sent_at: db.now, attachments: Vec::new() })?;

@@ -13,14 +13,14 @@ mod tokens;
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use actix::{Actor, ActorFutureExt, AsyncContext, Context, Handler, Recipient, ResponseActFuture, fut};
+use actix::{Actor, ActorFutureExt, AsyncContext, Context, Handler, ResponseActFuture, fut};
 
 use self::api::{Api, Route};
 pub(super) use self::guide::GUIDE;
 use self::tokens::Gate;
+use super::intake::Intake;
 use super::{Acknowledgement, FetchFile, FindSent, Gesture, SendChunk, Surroundings, Webhook};
 use crate::actors::health::Health;
-use crate::actors::inbox::Admit;
 use crate::actors::store::Store;
 use crate::actors::supervision::supervised;
 use crate::actors::{Drain, respond};
@@ -48,10 +48,9 @@ struct Bot {
     api: Api,
     gate: Gate,
     settings: TeamsSettings,
-    account: String,
     /// A copy of the account's cursor.
     route: RefCell<Option<Route>>,
-    inbox: Recipient<Admit>,
+    intake: Intake,
     folders: Folders,
     store: Store,
     health: Health,
@@ -63,9 +62,8 @@ impl Teams {
             api: Api::new(settings)?,
             gate: Gate::new(settings)?,
             settings: settings.clone(),
-            account: format!("{NAME}:{}:{}", settings.app_id, settings.conversation_id),
+            intake: Intake::new(&around.inbox, format!("{NAME}:{}:{}", settings.app_id, settings.conversation_id)),
             route: RefCell::default(),
-            inbox: around.inbox.clone(),
             folders: around.folders.clone(),
             store: around.store.clone(),
             health,

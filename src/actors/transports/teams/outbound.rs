@@ -50,9 +50,8 @@ impl Bot {
             return Err(Failure::chat_changed("teams.conversation_id"));
         }
         if self.route.borrow().is_none() {
-            let account = self.account.clone();
-            let stored = self.store.transact(move |db| db.cursor(&account)).await;
-            let stored = stored.map_err(|problem| Failure { problem, verdict: Verdict::NotSent(None) })?;
+            let account = self.intake.account.clone();
+            let stored = self.store.transact(move |db| db.cursor(&account)).await?;
             self.route.replace_with(|route| route.take().or_else(|| serde_json::from_str(&stored?).ok()));
         }
         let route = self.route.borrow().clone().ok_or_else(|| {

@@ -8,17 +8,14 @@ use serde_json::json;
 use tokio::sync::Notify;
 
 use super::Bot;
-use super::api::Route;
 use super::files::Consent;
 use super::inbound::{Envelope, Event};
 use super::tokens::Gate;
-use crate::actors::inbox::Admit;
 use crate::actors::transports::receiving::keep_receiving;
 use crate::actors::transports::{Acknowledgement, Webhook};
-use crate::model::message::Inbound;
 use crate::model::problem::Problem;
+use crate::net;
 use crate::settings::transports::TeamsSettings;
-use crate::{fault, net};
 
 /// A round calls Microsoft only when the keys or the token are due.
 const CREDENTIALS_CHECK: Duration = Duration::from_secs(60);
@@ -43,7 +40,7 @@ impl Bot {
         keep_receiving(&self.health, &Notify::new(), async || {
             if !has_started {
                 // Records the first start, even if Microsoft cannot be reached yet.
-                self.admit(None, None).await?;
+                self.intake.admit(Vec::new(), true, None).await?;
                 has_started = true;
             }
             match self.gate.refresh().await {
@@ -71,24 +68,13 @@ impl Bot {
             Event::Consent(consent) => (None, Some(consent)),
             Event::Other => (None, None),
         };
-        let has_message = message.is_some();
-        self.admit(message, Some(envelope.route())).await?;
-        if has_message {
-            fault::point("transport.admitted");
-        }
+        // The route is committed with the message, so that a reply after a restart has somewhere to go.
+        let route = envelope.route();
+        self.intake.admit(Vec::from_iter(message), true, Some(json!(route).to_string())).await?;
+        self.route.replace(Some(route));
         // What the press did is told in a reply, which review mode can hold.
         let received =
             json!({ "statusCode": 200, "type": "application/vnd.microsoft.activity.message", "value": "Received." });
         Ok((if envelope.is_card_action() { Acknowledgement::Json(received) } else { Acknowledgement::Empty }, consent))
-    }
-
-    /// The route is committed with the message, so that a reply after a restart has somewhere to go.
-    pub async fn admit(&self, message: Option<Inbound>, route: Option<Route>) -> Result<(), Problem> {
-        let (account, cursor) = (self.account.clone(), route.as_ref().map(|route| json!(route).to_string()));
-        self.inbox.send(Admit { account, messages: Vec::from_iter(message), caught_up: true, cursor }).await??;
-        if route.is_some() {
-            self.route.replace(route);
-        }
-        Ok(())
     }
 }

@@ -66,7 +66,7 @@ impl Bot {
 #[async_trait(?Send)]
 impl Contact for Bot {
     async fn introduce(&self) -> Result<Introduction, Problem> {
-        let name = username(&self.api).await.map_err(|error| error.problem())?;
+        let name = username(&self.api).await?;
         let name = self.username.get_or_init(|| name);
         Ok(Introduction { link: Some(format!("https://t.me/{name}?start=")), ..Introduction::at(format!("@{name}")) })
     }
@@ -75,14 +75,14 @@ impl Contact for Bot {
         if self.settings.webhook_secret.is_some() {
             return webhook::check(&self.api, &self.settings).await.map(drop).map_err(|setback| setback.problem);
         }
-        if webhook::info(&self.api).await.map_err(|error| error.problem())?.url.is_empty() {
+        if webhook::info(&self.api).await?.url.is_empty() {
             return Ok(());
         }
         Err(Problem::new("webhook_active", "The bot has a webhook, so it cannot be polled.", USE_OR_REMOVE_WEBHOOK))
     }
 
     async fn register(&self, _: &WebhookAddress) -> Result<Registration, Problem> {
-        let has_registered = webhook::register(&self.api, &self.settings).await.map_err(|error| error.problem())?;
+        let has_registered = webhook::register(&self.api, &self.settings).await?;
         Ok(if has_registered { Registration::Done } else { Registration::NotNeeded })
     }
 
@@ -91,7 +91,7 @@ impl Contact for Bot {
             return Ok(Vec::new());
         }
         let fetching = fetch_updates(&self.api, self.offset.get(), self.wait.replace(LONG_POLL));
-        let updates = fetching.await.map_err(|error| error.problem())?;
+        let updates = fetching.await?;
         let updates: Vec<&str> = updates.iter().map(|update| update.get()).collect();
         self.offset.set(offset_after(&updates));
         Ok(updates.iter().filter_map(|update| self.hear(update)).collect())

@@ -11,13 +11,13 @@ mod webhook;
 use std::cell::OnceCell;
 use std::rc::Rc;
 
-use actix::{Actor, AsyncContext, Context, Handler, Recipient, ResponseActFuture, SpawnHandle, fut};
+use actix::{Actor, AsyncContext, Context, Handler, ResponseActFuture, SpawnHandle, fut};
 
 use self::api::Api;
 pub(super) use self::guide::GUIDE;
-use super::{Acknowledgement, FetchFile, FindSent, Gesture, SendChunk, Webhook, report_send};
+use super::intake::Intake;
+use super::{Acknowledgement, FetchFile, FindSent, Gesture, SendChunk, Surroundings, Webhook, send_reporting};
 use crate::actors::health::Health;
-use crate::actors::inbox::Admit;
 use crate::actors::supervision::supervised;
 use crate::actors::{Drain, respond};
 use crate::model::button::ButtonLimits;
@@ -46,23 +46,18 @@ struct Bot {
     settings: TelegramSettings,
     username: OnceCell<String>,
     mode: Mode,
-    inbox: Recipient<Admit>,
+    intake: Intake,
     health: Health,
 }
 
 impl Telegram {
-    pub fn new(
-        settings: &TelegramSettings,
-        mode: Mode,
-        inbox: Recipient<Admit>,
-        health: Health,
-    ) -> Result<Self, Problem> {
+    pub fn new(settings: &TelegramSettings, around: &Surroundings<'_>, health: Health) -> Result<Self, Problem> {
         let bot = Bot {
             api: Api::new(settings)?,
             settings: settings.clone(),
             username: OnceCell::new(),
-            mode,
-            inbox,
+            mode: around.mode,
+            intake: Intake::new(&around.inbox, format!("{NAME}:{}:{}", settings.bot_id, settings.chat_id)),
             health,
         };
         Ok(Self { bot: Rc::new(bot), receiving: None })
@@ -84,10 +79,7 @@ impl Handler<SendChunk> for Telegram {
 
     fn handle(&mut self, chunk: SendChunk, _: &mut Self::Context) -> Self::Result {
         let bot = self.bot.clone();
-        respond(async move {
-            let _busy = bot.health.busy();
-            report_send(&bot.health, bot.send(&chunk).await)
-        })
+        respond(async move { send_reporting(&bot.health, bot.send(&chunk)).await })
     }
 }
 

@@ -3,12 +3,11 @@
 use serde_json::{Value, json};
 
 use super::Bot;
-use super::api::{ApiError, CALL_DEADLINE};
+use super::api::REFUSED;
 use crate::actors::transports::failure::Failure;
-use crate::actors::transports::{Gesture, GestureKind, Payload, SendChunk};
+use crate::actors::transports::{CALL_DEADLINE, Gesture, GestureKind, Payload, SendChunk};
 use crate::model::button::Button;
 use crate::model::command::COMMANDS;
-use crate::model::delivery::SendOutcome;
 use crate::model::media::{LoadedFile, is_picture};
 use crate::model::message::Conversation;
 use crate::model::reply::{Span, Style, StyledText};
@@ -16,32 +15,28 @@ use crate::model::reply::{Span, Style, StyledText};
 const MAX_PHOTO_BYTES: usize = 10_000_000;
 
 impl Bot {
-    pub async fn send(&self, SendChunk { conversation, payload, .. }: &SendChunk) -> SendOutcome {
-        let Some(params) = self.destination(conversation) else {
-            return Failure::chat_changed("telegram.chat_id").into();
-        };
+    /// Returns the message's id.
+    pub async fn send(&self, SendChunk { conversation, payload, .. }: &SendChunk) -> Result<Option<String>, Failure> {
+        let params = self.destination(conversation).ok_or_else(|| Failure::chat_changed("telegram.chat_id"))?;
         let sent = match payload {
-            Payload::Text { body, buttons } => self.send_text(params, body, buttons).await,
-            Payload::File(file) => self.send_file(&params, file).await,
+            Payload::Text { body, buttons } => self.send_text(params, body, buttons).await?,
+            Payload::File(file) => self.send_file(&params, file).await?,
         };
-        match sent {
-            Ok(sent) => SendOutcome::Delivered { provider_id: sent["message_id"].as_i64().map(|id| id.to_string()) },
-            Err(error) => error.send_outcome(),
-        }
+        Ok(sent["message_id"].as_i64().map(|id| id.to_string()))
     }
 
-    async fn send_file(&self, params: &Value, file: &LoadedFile) -> Result<Value, ApiError> {
+    async fn send_file(&self, params: &Value, file: &LoadedFile) -> Result<Value, Failure> {
         if is_picture(file.mime) && file.bytes.len() <= MAX_PHOTO_BYTES {
             match self.api.upload("sendPhoto", params, "photo", file).await {
                 // Telegram refuses some dimensions as a photo, and nothing was sent.
-                Err(ApiError::Rejected { status: 400, .. }) => {}
+                Err(failure) if failure.problem.code == REFUSED => {}
                 sent => return sent,
             }
         }
         self.api.upload("sendDocument", params, "document", file).await
     }
 
-    async fn send_text(&self, mut params: Value, body: &StyledText, buttons: &[Button]) -> Result<Value, ApiError> {
+    async fn send_text(&self, mut params: Value, body: &StyledText, buttons: &[Button]) -> Result<Value, Failure> {
         params["text"] = json!(body.text);
         params["entities"] = entities(body);
         // A preview would make Telegram fetch an address that the model wrote.

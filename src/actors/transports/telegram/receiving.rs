@@ -9,15 +9,14 @@ use serde_json::value::RawValue;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-use super::api::{Api, ApiError, CALL_DEADLINE};
-use super::{Bot, NAME, inbound, webhook};
-use crate::actors::inbox::Admit;
+use super::api::{ALLOWED_UPDATES, Api};
+use super::{Bot, inbound, webhook};
+use crate::actors::transports::CALL_DEADLINE;
+use crate::actors::transports::failure::Failure;
 use crate::actors::transports::receiving::{Setback, keep_receiving};
-use crate::fault;
 use crate::model::problem::Problem;
 use crate::model::reply::Mode;
 
-pub const ALLOWED_UPDATES: [&str; 2] = ["message", "callback_query"];
 const BATCH_LIMIT: usize = 100;
 pub const LONG_POLL: Duration = Duration::from_secs(25);
 /// A rival poller shows itself only by cutting off a poll that waits.
@@ -25,12 +24,6 @@ const POLL_AFTER_CONFLICT: Duration = Duration::from_secs(5);
 /// Keeps a server that does not hold polls from being asked in a tight loop.
 const SHORTEST_EMPTY_POLL: Duration = Duration::from_millis(100);
 const WEBHOOK_CHECK: Duration = Duration::from_secs(60);
-
-impl From<ApiError> for Setback {
-    fn from(error: ApiError) -> Self {
-        Self { problem: error.problem(), retry_after: error.retry_after() }
-    }
-}
 
 #[derive(Default)]
 struct Progress {
@@ -42,7 +35,7 @@ struct Progress {
 }
 
 /// Asking for it also proves the token.
-pub async fn username(api: &Api) -> Result<String, ApiError> {
+pub async fn username(api: &Api) -> Result<String, Failure> {
     #[derive(Deserialize)]
     struct Me {
         username: String,
@@ -51,7 +44,7 @@ pub async fn username(api: &Api) -> Result<String, ApiError> {
 }
 
 /// Each update is parsed alone, so that an odd one cannot block the rest.
-pub async fn fetch_updates(api: &Api, offset: Option<i64>, wait: Duration) -> Result<Vec<Box<RawValue>>, ApiError> {
+pub async fn fetch_updates(api: &Api, offset: Option<i64>, wait: Duration) -> Result<Vec<Box<RawValue>>, Failure> {
     let mut params = json!({ "limit": BATCH_LIMIT, "timeout": wait.as_secs(), "allowed_updates": ALLOWED_UPDATES });
     if let Some(offset) = offset {
         params["offset"] = json!(offset);
@@ -129,12 +122,7 @@ impl Bot {
         let username = self.username.get().map(String::as_str);
         let accepted = updates.iter().filter_map(|update| inbound::parse(update, &self.settings, username));
         let (messages, presses): (Vec<_>, Vec<_>) = accepted.map(|accepted| (accepted.message, accepted.press)).unzip();
-        let has_messages = !messages.is_empty();
-        let account = format!("{NAME}:{}:{}", self.settings.bot_id, self.settings.chat_id);
-        self.inbox.send(Admit { account, messages, caught_up, cursor: None }).await??;
-        if has_messages {
-            fault::point("transport.admitted");
-        }
+        self.intake.admit(messages, caught_up, None).await?;
         for press in presses.into_iter().flatten().filter(|_| self.mode == Mode::Full) {
             self.api.courtesy("answerCallbackQuery", json!({ "callback_query_id": press }));
         }

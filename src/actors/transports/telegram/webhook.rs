@@ -5,10 +5,10 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
-use super::api::{Api, ApiError, CALL_DEADLINE};
-use super::receiving::ALLOWED_UPDATES;
+use super::api::{ALLOWED_UPDATES, Api};
+use crate::actors::transports::failure::Failure;
 use crate::actors::transports::receiving::Setback;
-use crate::actors::transports::{Webhook, is_secret};
+use crate::actors::transports::{CALL_DEADLINE, Webhook, is_secret};
 use crate::model::problem::Problem;
 use crate::settings::transports::TelegramSettings;
 
@@ -39,13 +39,13 @@ pub fn authenticate(webhook: &Webhook, settings: &TelegramSettings) -> Result<()
 }
 
 /// False if the settings name no address.
-pub async fn register(api: &Api, settings: &TelegramSettings) -> Result<bool, ApiError> {
+pub async fn register(api: &Api, settings: &TelegramSettings) -> Result<bool, Failure> {
     let (Some(url), Some(secret)) = (&settings.webhook_url, &settings.webhook_secret) else { return Ok(false) };
     let params = json!({ "url": url, "secret_token": secret.expose_secret(), "allowed_updates": ALLOWED_UPDATES });
     api.call("setWebhook", &params, CALL_DEADLINE).await.map(|IgnoredAny| true)
 }
 
-pub async fn info(api: &Api) -> Result<Info, ApiError> {
+pub async fn info(api: &Api) -> Result<Info, Failure> {
     api.call("getWebhookInfo", &json!({}), CALL_DEADLINE).await
 }
 

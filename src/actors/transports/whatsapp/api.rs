@@ -9,13 +9,13 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::actors::transports::failure::{Failure, Verdict};
+use crate::actors::transports::{CALL_DEADLINE, UPLOAD_DEADLINE};
 use crate::model::media::{FetchError, LoadedFile};
 use crate::model::problem::Problem;
-use crate::net::{self, CallError, Multipart};
+use crate::net::{self, Multipart};
 use crate::settings::transports::{WhatsAppSettings, percent_encoded};
 
-const CALL_DEADLINE: Duration = Duration::from_secs(20);
-const UPLOAD_DEADLINE: Duration = Duration::from_secs(300);
+const PROVIDER: &str = "WhatsApp";
 /// The sustained rate to one person.
 const PAIR_INTERVAL: Duration = Duration::from_secs(6);
 const MEDIA_ORIGIN: &str = "https://lookaside.fbsbx.com";
@@ -109,7 +109,7 @@ impl Api {
 }
 
 async fn answer_to(request: awc::SendClientRequest, deadline: Duration) -> Result<Value, Failure> {
-    let unanswered = |error| Failure::unanswered("WhatsApp", &error);
+    let unanswered = |error| Failure::unanswered(PROVIDER, &error);
     let response = net::finish(request, deadline).await.map_err(unanswered)?;
     let (status, answer) = (response.status, serde_json::from_slice::<Value>(&response.body).unwrap_or_default());
     if status.is_success() && answer.is_object() {
@@ -120,7 +120,7 @@ async fn answer_to(request: awc::SendClientRequest, deadline: Duration) -> Resul
     if status.is_client_error() || matches!(error.code, Some(131016 | 131057)) {
         return Err(error.failure(status.as_u16(), response.retry_after));
     }
-    Err(unanswered(CallError::Uncertain(format!("HTTP {status} without a usable answer"))))
+    Err(Failure::unusable(PROVIDER, status))
 }
 
 impl GraphError {

@@ -10,14 +10,14 @@ mod receiving;
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use actix::{Actor, AsyncContext, Context, Handler, Recipient, ResponseActFuture, fut};
+use actix::{Actor, AsyncContext, Context, Handler, ResponseActFuture, fut};
 
 use self::api::Api;
 pub(super) use self::guide::GUIDE;
 use self::outbound::Unanswered;
+use super::intake::Intake;
 use super::{Acknowledgement, FetchFile, FindSent, Gesture, GestureKind, SendChunk, Surroundings, Webhook};
 use crate::actors::health::Health;
-use crate::actors::inbox::Admit;
 use crate::actors::store::Store;
 use crate::actors::supervision::supervised;
 use crate::actors::{Drain, respond};
@@ -49,7 +49,7 @@ struct Line {
     api: Api,
     settings: WhatsAppSettings,
     unanswered: RefCell<Option<Unanswered>>,
-    inbox: Recipient<Admit>,
+    intake: Intake,
     store: Store,
     health: Health,
 }
@@ -60,7 +60,7 @@ impl WhatsApp {
             api: Api::new(settings)?,
             settings: settings.clone(),
             unanswered: RefCell::default(),
-            inbox: around.inbox.clone(),
+            intake: Intake::new(&around.inbox, format!("{NAME}:{}", settings.phone_number_id)),
             store: around.store.clone(),
             health,
         })))

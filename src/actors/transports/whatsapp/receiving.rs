@@ -8,13 +8,11 @@ use secrecy::SecretString;
 use tokio::sync::Notify;
 use url::form_urlencoded;
 
+use super::Line;
 use super::inbound::{self, Batch, Heard};
 use super::outbound::Unanswered;
-use super::{Line, NAME};
-use crate::actors::inbox::Admit;
 use crate::actors::transports::receiving::keep_receiving;
 use crate::actors::transports::{Acknowledgement, Webhook, is_secret, is_signature};
-use crate::fault;
 use crate::model::delivery::{Receipt, Report};
 use crate::model::message::{Body, Inbound, QuoteSource, Quoted};
 use crate::model::problem::Problem;
@@ -55,7 +53,7 @@ impl Line {
     pub async fn keep_checking(self: Rc<Self>) {
         keep_receiving(&self.health, &Notify::new(), async || {
             // Records the first start, even if Meta cannot be reached yet.
-            self.admit(Vec::new()).await?;
+            self.intake.admit(Vec::new(), true, None).await?;
             self.api.check().await?;
             Ok(TOKEN_CHECK)
         })
@@ -76,11 +74,9 @@ impl Line {
         let has_changed_a_reply = !receipts.is_empty() && self.take_receipts(receipts).await?;
         if let Some(latest) = messages.last() {
             self.unanswered.replace(Some(Unanswered::new(&latest.id)));
-            self.admit(self.with_quotes(messages).await?).await?;
-            fault::point("transport.admitted");
+            self.intake.admit(self.with_quotes(messages).await?, true, None).await?;
         } else if has_changed_a_reply {
-            // The inbox wakes the outbox.
-            self.admit(Vec::new()).await?;
+            self.intake.wake().await?;
         }
         Ok(Acknowledgement::Empty)
     }
@@ -110,11 +106,6 @@ impl Line {
             messages.push(message);
         }
         Ok(messages)
-    }
-
-    async fn admit(&self, messages: Vec<Inbound>) -> Result<(), Problem> {
-        let account = format!("{NAME}:{}", self.settings.phone_number_id);
-        self.inbox.send(Admit { account, messages, caught_up: true, cursor: None }).await?
     }
 }
 
