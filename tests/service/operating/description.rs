@@ -35,21 +35,6 @@ fn metrics_count_what_an_actor_did_and_need_the_token() {
     assert_eq!(figure("restarts_total", "inbox").unwrap().1, Some(1.0));
 }
 
-#[test]
-fn every_route_in_the_manual_is_described() {
-    let mut bridge = bridge();
-    bridge.launch();
-    let description = bridge.get("/openapi.json");
-    let manual = fs::read_to_string(codex::repository().join("docs/api.md")).unwrap();
-    let routes: Vec<_> = manual.split('`').filter_map(|code| code.split_once(" /")).collect();
-    let routes: Vec<_> = routes.into_iter().filter(|(method, _)| ["GET", "POST"].contains(method)).collect();
-    assert!(routes.len() > 15);
-    for (method, path) in routes {
-        let path = format!("/{}", path.split('?').next().unwrap());
-        assert!(description["paths"][&path][method.to_lowercase()]["summary"].is_string(), "{method} {path}");
-    }
-}
-
 /// Leaves a held reply, a message in need of attention and an approval, so that lists have
 /// something to check and some requests succeed. Returns their names, as schemathesis's settings.
 fn furnish(bridge: &Bridge, chat: &testkit::telegram::Telegram) -> String {

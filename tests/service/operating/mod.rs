@@ -1,7 +1,8 @@
-//! Running for good: the background service, the terminal, backups and the API's description.
+//! Running for good: the background service, the terminal, backups, the API's description and the manual.
 
 mod background;
 mod backup;
 mod description;
+mod manual;
 mod publishing;
 mod terminal;
