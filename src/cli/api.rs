@@ -1,8 +1,12 @@
-use std::process::ExitCode;
+use std::io::Write;
+
+use actix_web::HttpMessage;
+use futures_util::StreamExt;
 
 use super::Outcome;
-use super::client::Client;
-use super::output::{print, print_json, words_or_input};
+use super::client::{Client, body_of, no_answer};
+use super::input::or_standard_input;
+use super::output::{exit_code, print, print_json};
 use crate::model::problem::Problem;
 use crate::settings::Home;
 
@@ -18,7 +22,7 @@ pub struct Args {
 impl Args {
     pub async fn run(self, home: &Home) -> Outcome {
         let parse = |body: String| {
-            serde_json::from_str(&words_or_input(&[body])?).map_err(|error| {
+            serde_json::from_str(&or_standard_input(Some(body))?).map_err(|error| {
                 Problem::new(
                     "invalid_request",
                     format!("The body is not JSON: {error}."),
@@ -27,11 +31,17 @@ impl Args {
             })
         };
         let body = self.body.map(parse).transpose()?;
-        let (answer, succeeded) = Client::connect(home)?.exchange(&self.path, body.as_ref()).await?;
-        match answer.as_str() {
-            Some(text) => print(text.trim_end()),
-            None => print_json(&answer),
+        let mut response = Client::connect(home)?.send(&self.path, body.as_ref()).await?;
+        if response.content_type() == "text/event-stream" {
+            while let Some(events) = response.next().await {
+                if std::io::stdout().write_all(&events.map_err(no_answer)?).is_err() {
+                    break;
+                }
+            }
+        } else {
+            let answer = body_of(&mut response).await?;
+            answer.as_str().map_or_else(|| print_json(&answer), |text| print(text.trim_end()));
         }
-        Ok(if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+        Ok(exit_code(response.status().is_success()))
     }
 }

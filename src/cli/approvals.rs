@@ -21,6 +21,7 @@ enum Action {
     List,
     /// Allow one request
     Approve {
+        /// The request's code
         #[arg(value_parser = identifier)]
         code: String,
         /// Also allow the like of it for the rest of the session
@@ -29,14 +30,19 @@ enum Action {
     },
     /// Answer a question
     Answer {
+        /// The request's code
         #[arg(value_parser = identifier)]
         code: String,
-        /// One argument for each thing that it asks
-        #[arg(required = true, allow_hyphen_values = true)]
-        answers: Vec<String>,
+        /// The answer to the first thing that it asks
+        #[arg(allow_hyphen_values = true)]
+        answer: String,
+        /// One for each further thing, after `--` if one begins with a hyphen
+        #[arg(allow_negative_numbers = true)]
+        more: Vec<String>,
     },
     /// Refuse one request or skip a question; the turn goes on
     Deny {
+        /// The request's code
         #[arg(value_parser = identifier)]
         code: String,
     },
@@ -48,7 +54,9 @@ impl Args {
         let (code, verb, body) = match self.action.unwrap_or(Action::List) {
             Action::Approve { code, session: false } => (code, "approve", json!({})),
             Action::Approve { code, session: true } => (code, "approve-for-session", json!({})),
-            Action::Answer { code, answers } => (code, "answer", json!({ "text": answers.join("\n") })),
+            Action::Answer { code, answer, more } => {
+                (code, "answer", json!({ "text": ([vec![answer], more].concat()).join("\n") }))
+            }
             Action::Deny { code } => (code, "deny", json!({})),
             Action::List => {
                 let texts = ["No request is waiting.", "Answer with: codex-bridge approvals approve|deny|answer CODE"];

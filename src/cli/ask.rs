@@ -3,7 +3,8 @@ use std::process::ExitCode;
 use serde_json::json;
 
 use super::client::Client;
-use super::output::{Output, decode, note, words_or_input};
+use super::input::Text;
+use super::output::{Output, decode, note};
 use super::{Outcome, approvals};
 use crate::actors::inbox::Answer;
 use crate::model::message::MessageState;
@@ -12,20 +13,20 @@ use crate::settings::Home;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The prompt; without it, or with -, standard input is read
-    prompt: Vec<String>,
+    #[command(flatten)]
+    prompt: Text,
 }
 
 impl Args {
     pub async fn run(self, home: &Home, output: Output) -> Outcome {
         let client = Client::connect(home)?;
         // The key comes back at once, so that it can be named if anything goes wrong later.
-        let mut value = client.post("/ask?wait_seconds=0", &json!({ "prompt": words_or_input(&self.prompt)? })).await?;
+        let mut value = client.post("/ask?wait_seconds=0", &json!({ "prompt": self.prompt.read()? })).await?;
         let mut shown: Vec<String> = Vec::new();
         loop {
-            let Answer { key, state, approvals: waiting, .. } = decode(&value)?;
+            let Answer { key, state, reply, approvals: waiting, .. } = decode(&value)?;
             if state == MessageState::Completed {
-                output.show(&value, |answer: &Answer| answer.reply.clone())?;
+                output.say(&value, &reply);
                 return Ok(ExitCode::SUCCESS);
             }
             for approval in waiting.iter().filter(|approval| !shown.contains(&approval.code.0)) {

@@ -1,21 +1,23 @@
 use std::process::ExitCode;
 
 use super::Outcome;
-use super::client::{Client, identifier};
+use super::client::Client;
 use super::output::{Output, decode, local_time};
 use crate::actors::store::AuditEntry;
 use crate::settings::Home;
 
+const KINDS: [&str; 6] = ["message", "command", "approval", "decision", "delivery", "notification"];
+
 #[derive(clap::Args)]
 pub struct Args {
     /// How many entries to show, at most 1000
-    #[arg(long, short = 'n', default_value_t = 50)]
+    #[arg(long, short = 'n', default_value_t = 50, value_parser = clap::value_parser!(u32).range(1..))]
     limit: u32,
     /// Only entries before this number
     #[arg(long)]
     before: Option<i64>,
-    /// Only this kind: message, command, approval, decision, delivery or notification
-    #[arg(long, value_parser = identifier)]
+    /// Only this kind
+    #[arg(long, ignore_case = true, value_parser = KINDS)]
     kind: Option<String>,
 }
 
@@ -26,7 +28,8 @@ impl Args {
         let page = Client::connect(home)?.get(&path).await?;
         let lines: Vec<String> = decode::<Vec<AuditEntry>>(&page["audit"])?.iter().rev().map(describe).collect();
         let text = if lines.is_empty() { "Nothing is on record.".to_owned() } else { lines.join("\n") };
-        output.show::<serde_json::Value>(&page, |_| text).map(|_| ExitCode::SUCCESS)
+        output.say(&page, &text);
+        Ok(ExitCode::SUCCESS)
     }
 }
 

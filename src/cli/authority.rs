@@ -1,4 +1,3 @@
-use std::fs::File;
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -6,14 +5,12 @@ use std::process::ExitCode;
 use serde_json::{Value, json};
 
 use super::Outcome;
+use super::input::{not_a_terminal, read_file};
 use super::output::Output;
 use crate::model::problem::Problem;
 use crate::prompt::authority::Authority;
 use crate::prompt::templates::{self, Answers, Existing, QUESTIONS};
 use crate::settings::Home;
-use crate::settings::private::{self, Flaw};
-
-const MAX_ANSWERS_BYTES: u64 = 1 << 20;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -45,6 +42,10 @@ enum Action {
 impl Args {
     pub fn run(self, home: &Home, output: Output) -> Outcome {
         let (folder, verb) = match self.action {
+            Action::Validate { folder: Some(folder) } if !folder.exists() => {
+                let fix = "Name another folder, or write it with `codex-bridge authority init --output DIR`.";
+                return Err(Problem::new("not_found", format!("{} is missing.", folder.display()), fix));
+            }
             Action::Validate { folder } => (folder.unwrap_or_else(|| home.authority()), "Checked"),
             Action::Init { answers, output: folder, force } => {
                 let folder = folder.map_or_else(|| home.create().map(|()| home.authority()), Ok)?;
@@ -55,9 +56,8 @@ impl Args {
         let authority = Authority::load(&folder)?;
         let files: Vec<Value> =
             authority.files().map(|(name, body)| json!({ "name": name, "bytes": body.len() })).collect();
-        output.show(&json!({ "ok": true, "files": files }), |_: &Value| {
-            format!("{verb} the seven authority files in {}: all are valid.", folder.display())
-        })?;
+        let text = format!("{verb} the seven authority files in {}: all are valid.", folder.display());
+        output.say(&json!({ "ok": true, "files": files }), &text);
         Ok(ExitCode::SUCCESS)
     }
 }
@@ -77,17 +77,7 @@ fn init(folder: &Path, answers_file: Option<&Path>, force: bool) -> Result<(), P
 }
 
 pub fn read_answers(path: &Path) -> Result<Answers, Problem> {
-    let text = File::open(path).map_err(Flaw::from).and_then(|file| private::text_of(file, MAX_ANSWERS_BYTES));
-    Answers::from_json(&text.map_err(|flaw| match flaw {
-        Flaw::Missing => {
-            Problem { fix: "examples/authority/answers.json shows the form.".to_owned(), ..flaw.problem(path) }
-        }
-        _ => flaw.problem(path),
-    })?)
-}
-
-pub fn not_a_terminal(flag: &str) -> Problem {
-    Problem::new("not_a_terminal", "There is no terminal in which to ask the questions.", format!("Pass {flag}."))
+    Answers::from_json(&read_file(path, "examples/authority/answers.json shows the form.")?)
 }
 
 fn interview() -> Result<Answers, Problem> {

@@ -52,9 +52,7 @@ impl Args {
         let sections = report.section.sections(&secrets);
         let listed: Vec<Value> = sections.iter().map(|(name, text)| json!({ "name": name, "text": text })).collect();
         let result = json!({ "ok": report.problem.is_none(), "sections": listed, "problem": report.problem });
-        output.show(&result, |_: &Value| {
-            sections.iter().map(|(_, text)| text.as_str()).collect::<Vec<_>>().join("\n\n")
-        })?;
+        output.say(&result, &sections.iter().map(|(_, text)| text.as_str()).collect::<Vec<_>>().join("\n\n"));
         let Some(problem) = report.problem else { return Ok(ExitCode::SUCCESS) };
         note(&format!("error: {}", problem.message));
         Ok(ExitCode::FAILURE)

@@ -2,11 +2,12 @@ use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Outcome;
-use super::output::{Output, print_json, words_or_input};
+use super::input::or_standard_input;
+use super::output::{Output, exit_code, print_json};
 use crate::memory::{self, Finding};
 use crate::model::problem::Problem;
 use crate::settings::context::DEFAULT_FOREST;
@@ -56,35 +57,26 @@ struct Route {
     show_root: bool,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Report {
-    ok: bool,
-    documents: usize,
-    findings: Vec<Finding>,
-}
-
 impl Args {
     pub fn run(self, home: &Home, output: Output) -> Outcome {
         match self.action {
             Action::Init { output: chosen } => {
                 let root = root(home, chosen)?;
                 memory::init(&root)?;
-                output.show(&json!({ "ok": true, "root": root.to_string_lossy() }), |_: &Value| {
-                    let setting = json!(root.to_string_lossy());
-                    format!(
-                        "Made a forest in {}. To route every message into it, put this in config.toml:\n\n\
-                         [memory]\nroot = {setting}\n\n`codex-bridge skills install` teaches Codex to use and tend it.",
-                        root.display()
-                    )
-                })?;
+                let text = format!(
+                    "Made a forest in {}. {}\n\n`codex-bridge skills install` teaches Codex to use and tend it.",
+                    root.display(),
+                    how_to_route(home, &root)
+                );
+                output.say(&json!({ "ok": true, "root": root.to_string_lossy() }), &text);
             }
             Action::Check { root: chosen } => {
                 let root = root(home, chosen)?;
                 let (documents, findings) = memory::check(&root)?;
-                let report = Report { ok: findings.iter().all(|finding| finding.is_warning), documents, findings };
-                if !output.show(&json!(report), |report| describe(&root, report))?.ok {
-                    return Ok(ExitCode::FAILURE);
-                }
+                let ok = findings.iter().all(|finding| finding.is_warning);
+                let report = json!({ "ok": ok, "documents": documents, "findings": findings });
+                output.say(&report, &describe(&root, ok, documents, &findings));
+                return Ok(exit_code(ok));
             }
             Action::Route(route) => print_json(&route.answer(home)?),
         }
@@ -116,7 +108,7 @@ fn query_from_input() -> Result<String, Problem> {
     if std::io::stdin().is_terminal() {
         return Err(invalid("There is no query.".to_owned()));
     }
-    let input: Result<Input, _> = serde_json::from_str(&words_or_input(&[])?);
+    let input: Result<Input, _> = serde_json::from_str(&or_standard_input(None)?);
     input.map(|input| input.query).map_err(|error| invalid(format!("Standard input holds no query: {error}.")))
 }
 
@@ -131,7 +123,17 @@ fn root(home: &Home, chosen: Option<PathBuf>) -> Result<PathBuf, Problem> {
     Ok(absolute.components().collect())
 }
 
-fn describe(root: &Path, Report { ok, documents, findings }: &Report) -> String {
+/// A second `[memory]` would make the file invalid, so it is proposed only where there is none.
+fn how_to_route(home: &Home, root: &Path) -> String {
+    let setting = format!("root = {}", json!(root.to_string_lossy()));
+    match Settings::load(home).ok().and_then(|settings| settings.context.forest) {
+        Some(configured) if configured == root => "The settings route every message into it.".to_owned(),
+        Some(_) => format!("To route every message into it, set this under [memory] in config.toml:\n\n{setting}"),
+        None => format!("To route every message into it, put this in config.toml:\n\n[memory]\n{setting}"),
+    }
+}
+
+fn describe(root: &Path, ok: bool, documents: usize, findings: &[Finding]) -> String {
     let line = |Finding { is_warning, path, message, .. }: &Finding| {
         format!("{}: {path} {message}.", if *is_warning { "warning" } else { "error" })
     };
@@ -139,7 +141,7 @@ fn describe(root: &Path, Report { ok, documents, findings }: &Report) -> String 
     if findings.iter().any(|finding| finding.code == "mode") {
         lines.push(format!("To mend the modes, run `chmod -R u=rwX,go= {}`", shell_word(root)));
     }
-    let verdict = if *ok { "is sound" } else { "has errors" };
+    let verdict = if ok { "is sound" } else { "has errors" };
     lines.push(format!("The forest in {} {verdict}. Documents: {documents}.", root.display()));
     lines.join("\n")
 }

@@ -8,9 +8,12 @@ mod authority;
 mod backup;
 mod client;
 mod completions;
+mod desktop;
 mod doctor;
 mod helpers;
 mod inbox;
+mod input;
+mod logging;
 mod mcp;
 mod memory;
 mod open;
@@ -18,6 +21,7 @@ mod output;
 mod overlay;
 mod pending;
 mod probe;
+mod process;
 mod run;
 mod service;
 mod setup;
@@ -56,7 +60,7 @@ enum Command {
     Service(service::Args),
     /// Show the health of each actor
     Status(status::Args),
-    /// Put a prompt to Codex and print its answer
+    /// Put a prompt, or a chat command such as /stop, to Codex and print the answer
     Ask(ask::Args),
     /// Review the replies that wait: list, send, edit or discard
     Pending(pending::Args),
@@ -86,7 +90,7 @@ enum Command {
     Probe,
     /// Offer Codex as tools to an MCP client, on standard input and output
     Mcp(mcp::Args),
-    /// Call the operator API: GET, or POST if there is a body
+    /// Call the operator API: GET, or POST if there is a body, such as '{}'
     Api(api::Args),
     /// Print the completions for a shell
     Completions(completions::Args),
@@ -95,7 +99,7 @@ enum Command {
 impl Cli {
     pub fn run(self) -> ExitCode {
         // A service that cannot start writes a complaint at each try.
-        service::log::trim();
+        logging::trim();
         let output = Output { json: self.json };
         actix::System::new().block_on(self.command.run(output)).unwrap_or_else(|problem| output.failure(&problem))
     }

@@ -1,6 +1,6 @@
-//! The terminal: results for people or as JSON, and text from standard input.
+//! The terminal: results for people, or as JSON.
 
-use std::io::{IsTerminal, Read, Write};
+use std::io::{IsTerminal, Write};
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -11,7 +11,6 @@ use crate::http::problem_body;
 use crate::model::problem::Problem;
 use crate::render::reveal_hidden;
 
-const MAX_INPUT_BYTES: u64 = 8 << 20;
 /// A shorter wait shows no spinner, which would only flicker.
 const NOTICEABLE: Duration = Duration::from_millis(200);
 
@@ -28,6 +27,10 @@ impl From<Exit> for ExitCode {
     fn from(exit: Exit) -> Self {
         Self::from(exit as u8)
     }
+}
+
+pub fn exit_code(has_succeeded: bool) -> ExitCode {
+    if has_succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
 #[derive(Clone, Copy)]
@@ -60,14 +63,15 @@ pub fn decode<T: DeserializeOwned>(value: &Value) -> Result<T, Problem> {
 }
 
 impl Output {
-    /// Prints `value` as it is with `--json`, and otherwise as `describe` words it.
+    /// Prints `value` with `--json`, and otherwise `text`.
+    pub fn say(self, value: &Value, text: &str) {
+        if self.json { print_json(value) } else { print(text) }
+    }
+
+    /// The same for an answer of the service, which `describe` words.
     pub fn show<T: DeserializeOwned>(self, value: &Value, describe: impl FnOnce(&T) -> String) -> Result<T, Problem> {
         let decoded = decode(value)?;
-        if self.json {
-            print_json(value)
-        } else {
-            print(&describe(&decoded))
-        }
+        self.say(value, &describe(&decoded));
         Ok(decoded)
     }
 
@@ -80,7 +84,8 @@ impl Output {
     ) -> Result<(), Problem> {
         let items: Vec<String> = decode::<Vec<T>>(&value[field])?.iter().map(describe).collect();
         let text = if items.is_empty() { if_empty.to_owned() } else { format!("{}\n\n{hint}", items.join("\n\n")) };
-        self.show::<Value>(value, |_| text).map(drop)
+        self.say(value, &text);
+        Ok(())
     }
 
     /// Shows a spinner while `work` lasts, if a person is watching.
@@ -115,23 +120,4 @@ pub fn indented(text: &str) -> String {
 
 pub fn local_time(time: jiff::Timestamp) -> String {
     time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()
-}
-
-/// The words as one text or, given none or `-`, standard input.
-pub fn words_or_input(words: &[String]) -> Result<String, Problem> {
-    if !words.is_empty() && words != ["-"] {
-        return Ok(words.join(" "));
-    }
-    let mut text = String::new();
-    let invalid = |why: String| {
-        Problem::new("invalid_request", format!("Standard input cannot be used: {why}."), "Send less, as UTF-8 text.")
-    };
-    let read = std::io::stdin()
-        .take(MAX_INPUT_BYTES + 1)
-        .read_to_string(&mut text)
-        .map_err(|error| invalid(error.to_string()))?;
-    if read as u64 > MAX_INPUT_BYTES {
-        return Err(invalid(format!("it is over {} MiB", MAX_INPUT_BYTES >> 20)));
-    }
-    Ok(text.trim_start_matches('\u{feff}').trim_end().to_owned())
 }

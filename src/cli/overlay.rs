@@ -3,12 +3,12 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use secrecy::ExposeSecret;
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::sync::Notify;
 
-use super::Outcome;
-use super::output::Output;
-use super::run::{Signals, cannot_start, gave_up, listen, start_logging};
+use super::output::{Output, note};
+use super::process::{Signals, cannot_start, gave_up, listen};
+use super::{Outcome, logging};
 use crate::actors::activity::Activity;
 use crate::actors::health::Health;
 use crate::http;
@@ -50,7 +50,7 @@ impl Args {
         home.create()?;
         let token = home.view_token()?;
         let secrets = secrets_in(home);
-        start_logging(secrets.clone());
+        logging::start(secrets.clone());
 
         let (listener, port) = listen(wanted_port()?, PORT_VARIABLE)?;
         let (signals, fatal) = (Signals::new()?, Arc::new(Notify::new()));
@@ -60,7 +60,10 @@ impl Args {
         actix::spawn(server);
 
         let url = address(home, port, &self.project)?;
-        output.show(&json!({ "ok": true, "url": url }), |_: &Value| instructions(&url))?;
+        if !self.project.is_dir() {
+            note(&format!("warning: {} is not a folder, so the panel may stay empty.", self.project.display()));
+        }
+        output.say(&json!({ "ok": true, "url": url }), &instructions(&url));
         let outcome = tokio::select! {
             () = signals.stop_asked() => Ok(ExitCode::SUCCESS),
             () = fatal.notified() => Err(gave_up()),

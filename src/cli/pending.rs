@@ -4,7 +4,8 @@ use serde_json::json;
 
 use super::Outcome;
 use super::client::{Client, identifier};
-use super::output::{Output, indented, local_time, words_or_input};
+use super::input::Text;
+use super::output::{Output, indented, local_time};
 use crate::actors::store::Confirmation;
 use crate::model::reply::{Reply, ReplyState};
 use crate::settings::Home;
@@ -25,14 +26,18 @@ enum Action {
         #[arg(default_value = "latest", value_parser = identifier)]
         id: String,
     },
-    /// Replace a reply's text
+    /// Replace a reply's text with new Markdown
     Edit {
+        /// A reply's number
         id: i64,
-        /// The new Markdown; without it, or with -, standard input is read
-        text: Vec<String>,
+        #[command(flatten)]
+        text: Text,
     },
     /// Drop a reply unsent
-    Discard { id: i64 },
+    Discard {
+        /// A reply's number
+        id: i64,
+    },
 }
 
 impl Args {
@@ -51,7 +56,7 @@ impl Args {
                 }
             }
             Action::Edit { id, text } => {
-                let body = json!({ "text": words_or_input(&text)? });
+                let body = json!({ "text": text.read()? });
                 output.show(&client.post(&format!("/pending/{id}/edit"), &body).await?, describe)?;
             }
             Action::Discard { id } => {

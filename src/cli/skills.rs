@@ -2,7 +2,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::Outcome;
 use super::output::Output;
@@ -44,13 +44,9 @@ impl Args {
         let folder = folder.unwrap_or_else(|| Home::codex_home().join("skills"));
         install(&folder, force)?;
         let skills: Vec<&str> = FILES.iter().filter_map(|(name, _)| name.strip_suffix("/SKILL.md")).collect();
-        output.show(&json!({ "ok": true, "folder": folder.to_string_lossy(), "skills": skills }), |_: &Value| {
-            format!(
-                "Installed {} in {}. Restart Codex if it does not list them.",
-                skills.join(" and "),
-                folder.display()
-            )
-        })?;
+        let (names, shown) = (skills.join(" and "), folder.to_string_lossy());
+        let text = format!("Installed {names} in {shown}. Restart Codex if it does not list them.");
+        output.say(&json!({ "ok": true, "folder": shown, "skills": skills }), &text);
         Ok(ExitCode::SUCCESS)
     }
 }

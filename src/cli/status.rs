@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::Outcome;
 use super::client::Client;
 use super::output::{Exit, Output, decode, indented, print_json};
-use super::run::Signals;
+use super::process::Signals;
 use crate::actors::health::{Snapshot, State};
 use crate::http::{Details, problem_body};
 use crate::model::problem::Problem;
@@ -49,10 +49,7 @@ impl Args {
 }
 
 async fn fetch(home: &Home) -> Result<Value, Problem> {
-    tokio::time::timeout(DEADLINE, Client::connect(home)?.get("/health/details")).await.map_err(|_| {
-        let message = format!("The service is running, but did not answer within {DEADLINE:?}.");
-        Problem::new("no_answer", message, "Restart it if this lasts.")
-    })?
+    Client::connect(home)?.health(DEADLINE).await
 }
 
 /// Ends when nobody reads any more.

@@ -8,14 +8,14 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use super::manager::Part;
-use crate::cli::overlay;
-use crate::cli::run::cannot_start;
+use crate::cli::process::cannot_start;
+use crate::cli::{logging, overlay};
 use crate::model::problem::Problem;
 use crate::settings::{Home, Settings};
 
 const SYSTEM_PATH: [&str; 3] = ["/usr/local/bin", "/usr/bin", "/bin"];
 const PATHS: [&str; 5] = ["CODEX_HOME", "CODEX_SQLITE_HOME", "CODEX_CA_CERTIFICATE", "SSL_CERT_FILE", "SSL_CERT_DIR"];
-const VALUES: [&str; 4] = ["LANG", "TZ", "CODEX_BRIDGE_LOG", overlay::PORT_VARIABLE];
+const VALUES: [&str; 4] = ["LANG", "TZ", logging::FILTER_VARIABLE, overlay::PORT_VARIABLE];
 const PROXIES: [&str; 4] = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"];
 const OVERRIDE: &str = "CODEX_BRIDGE__";
 const MAX_SHEBANG_BYTES: u64 = 256;

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use super::environment::plain_text;
-use super::log;
 use super::manager::{Definition, MARK, Manager, Standing, Step, Unit, cannot_run, command, succeeded, words};
+use crate::cli::logging;
 use crate::model::problem::Problem;
 use crate::settings::Home;
 
@@ -45,7 +45,7 @@ impl Manager for Launchd {
         let arguments = CAFFEINATE.into_iter().filter(|_| *keep_awake).chain([program, unit.part.subcommand()]);
         let arguments: String = arguments.map(|word| format!("    <string>{}</string>\n", escaped(word))).collect();
         let variables: String = (variables.iter().map(|(name, value)| (name.as_str(), value)))
-            .chain([(log::VARIABLE, &log)])
+            .chain([(logging::FILE_VARIABLE, &log)])
             .map(|(name, value)| format!("    <key>{}</key><string>{}</string>\n", escaped(name), escaped(value)))
             .collect();
         let log = escaped(&log);

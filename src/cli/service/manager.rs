@@ -5,12 +5,13 @@ use std::fs;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 use crate::cli::output::indented;
+use crate::cli::process;
 use crate::model::problem::Problem;
 use crate::settings::Home;
 use crate::settings::private::{self, Flaw, shell_word};
@@ -127,11 +128,8 @@ fn shown(words: &[String]) -> String {
 }
 
 pub fn command(words: &[String]) -> Command {
-    let mut command = Command::new(&words[0]);
-    command.args(&words[1..]).stdin(Stdio::null());
-    for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_bytes().starts_with(b"CODEX_BRIDGE")) {
-        command.env_remove(name);
-    }
+    let mut command = process::child(&words[0]);
+    command.args(&words[1..]);
     command
 }
 

@@ -2,7 +2,6 @@
 
 mod environment;
 mod launchd;
-pub mod log;
 mod manager;
 mod systemd;
 
@@ -86,15 +85,15 @@ impl Args {
             Action::Logs { lines, follow } => service.logs(lines, follow)?,
             Action::Uninstall => service.uninstall().await?,
         };
-        output.show(&report.json, |_: &Value| report.text)?;
+        output.say(&report.json, &report.text);
         Ok(ExitCode::SUCCESS)
     }
 }
 
 /// Installs and starts the bridge's service, and returns what to tell the user. The caller must
 /// not hold the home's lock.
-pub async fn install(home: &Home, keep_awake: bool, output: Output) -> Result<String, Problem> {
-    Ok(Service::new(home, &Options::default(), output).install(keep_awake).await?.text)
+pub async fn install(home: &Home, output: Output) -> Result<String, Problem> {
+    Ok(Service::new(home, &Options::default(), output).install(false).await?.text)
 }
 
 struct Report {
@@ -172,10 +171,11 @@ impl<'a> Service<'a> {
         let Standing { pid, state, .. } = self.installed()?;
         let (name, file) = (&self.unit.name, self.file.display().to_string());
         let json = json!({ "ok": pid.is_some(), "name": name, "file": file, "state": state, "pid": pid });
-        self.output.show(&json, |_: &Value| match pid {
+        let text = match pid {
             Some(pid) => format!("{name} is running as process {pid}, from {file}."),
             None => format!("{name} is installed, but not running: {state}.\n{}", self.how_to_start()),
-        })?;
+        };
+        self.output.say(&json, &text);
         Ok(if pid.is_some() { ExitCode::SUCCESS } else { Exit::NotRunning.into() })
     }
 

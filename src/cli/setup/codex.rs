@@ -4,9 +4,8 @@ use std::path::Path;
 
 use super::Setup;
 use super::terminal::{done, say, warn};
-use crate::cli::authority::not_a_terminal;
-use crate::cli::{doctor, open};
-use crate::codex::app;
+use crate::cli::input::not_a_terminal;
+use crate::cli::{desktop, doctor};
 use crate::model::problem::Problem;
 use crate::settings::codex::app::thread_id;
 use crate::settings::expand_tilde;
@@ -19,7 +18,7 @@ impl Setup<'_> {
         let uses_app = match self.flags.backend.as_deref() {
             Some(backend) => backend == "app",
             None if self.flags.task.is_some() || self.flags.folder.is_some() => self.flags.task.is_some(),
-            None if present || open::is_app_installed(path.as_deref()) => {
+            None if present || desktop::is_installed(path.as_deref()) => {
                 let choices = [
                     ["The Codex CLI", "a thread of the bridge's own"],
                     ["The desktop app", "one live task, with Browser and Computer Use"],
@@ -90,9 +89,7 @@ impl Setup<'_> {
 
         let Some(settings) = self.common_settings()?.codex.app else { return Ok(false) };
         let checking = async {
-            if app::version(&settings).await.is_err() {
-                open::start(&settings, &[]).await?;
-            }
+            desktop::start(&settings, &[]).await?;
             doctor::check_app(&settings).await
         };
         let checked = self.output.waiting("Checking the desktop app", checking).await;

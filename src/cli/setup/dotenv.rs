@@ -1,13 +1,11 @@
 //! A `.env` file, read as the Node programs that used it do. Rust's dotenv crates expand `$`, and
 //! so would cut a password short without a word.
 
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
+use crate::cli::input::read_file;
 use crate::model::problem::Problem;
-use crate::settings::private::{self, Flaw};
-
-const MAX_BYTES: u64 = 1 << 20;
+use crate::settings::private::Flaw;
 
 pub struct EnvFile {
     /// Where its relative paths start.
@@ -19,13 +17,8 @@ pub struct EnvFile {
 
 impl EnvFile {
     pub fn read(path: &Path) -> Result<Self, Problem> {
-        let read = || Ok((private::text_of(File::open(path)?, MAX_BYTES)?, std::path::absolute(path)?));
-        let (text, absolute) = read().map_err(|flaw| match flaw {
-            Flaw::Missing => {
-                Problem { fix: "Give the path of the old bridge's .env.".to_owned(), ..flaw.problem(path) }
-            }
-            _ => flaw.problem(path),
-        })?;
+        let text = read_file(path, "Give the path of the old bridge's .env.")?;
+        let absolute = std::path::absolute(path).map_err(|error| Flaw::Io(error).problem(path))?;
         Ok(Self { folder: absolute.parent().unwrap_or(&absolute).to_owned(), ..Self::parse(&text) })
     }
 

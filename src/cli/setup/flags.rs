@@ -69,6 +69,7 @@ pub enum Test {
     Skip,
 }
 
+#[derive(Clone)]
 pub struct Setting {
     pub section: String,
     pub key: String,
@@ -94,6 +95,15 @@ fn setting(flag: &str, argument: &str) -> Result<Setting, Problem> {
         key: key.trim().to_lowercase(),
         value: value.trim().to_owned(),
     })
+}
+
+/// A fault in a setting that a flag gave is not to be looked for in `config.toml`.
+pub fn explain(given: &[Setting], problem: Problem) -> Problem {
+    let mut names = given.iter().flat_map(|it| [format!("{}.{} ", it.section, it.key), format!("[{}] ", it.section)]);
+    match names.any(|name| problem.message.starts_with(&name)) {
+        true => Problem { fix: "Correct it in --set or --secret.".to_owned(), ..problem },
+        false => problem,
+    }
 }
 
 impl Flags {

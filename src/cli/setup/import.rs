@@ -1,8 +1,6 @@
 //! Carries an earlier bridge's `.env` over. It replaces nothing that the owner set, and widens nothing.
 
-use std::process::ExitCode;
-
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::json;
 
 use super::dotenv::EnvFile;
@@ -10,6 +8,7 @@ use super::names::{AUTHORITY_FOLDER, Form, IMPLIED, NAMES, REASONS, SWITCHES, is
 use super::{Setup, guide_named};
 use crate::actors::transports::guide::{GUIDES, Guide, settings_with};
 use crate::cli::Outcome;
+use crate::cli::output::exit_code;
 use crate::model::problem::Problem;
 use crate::prompt::authority::Authority;
 use crate::prompt::templates;
@@ -17,7 +16,7 @@ use crate::settings::draft::Draft;
 use crate::settings::{EXAMPLE_CONFIG, Home, is_about_a_missing_key, private};
 
 /// It names variables and settings, and never a value.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Serialize)]
 struct Report {
     ok: bool,
     carried: Vec<Carried>,
@@ -26,13 +25,13 @@ struct Report {
     problems: Vec<Problem>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize)]
 struct Carried {
     name: String,
     to: String,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize)]
 struct Left {
     name: String,
     why: String,
@@ -145,8 +144,8 @@ impl Setup<'_> {
         self.draft.save(self.home)?;
         import.list_the_rest();
         let report = Report { ok: import.report.problems.is_empty(), ..import.report };
-        self.output.show(&json!(report), Report::describe)?;
-        Ok(if report.ok { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+        self.output.say(&json!(report), &report.describe());
+        Ok(exit_code(report.ok))
     }
 
     /// One that cannot be completed stays off, and costs the others nothing.

@@ -6,17 +6,19 @@ mod dotenv;
 mod flags;
 mod import;
 mod names;
+mod pairing;
 mod terminal;
 mod trial;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use self::flags::{Flags, Setting};
 use self::terminal::{Terminal, done, say, warn};
-use super::authority::{not_a_terminal, read_answers};
+use super::authority::read_answers;
+use super::input::not_a_terminal;
 use super::output::Output;
 use super::{Outcome, service};
 use crate::actors::transports::guide::{GUIDES, Guide, settings_with};
@@ -42,17 +44,20 @@ pub struct Args {
 impl Args {
     pub async fn run(self, home: &Home, output: Output) -> Outcome {
         let terminal = Terminal::new(self.yes);
-        match self.from_env {
-            Some(path) => {
-                let file = dotenv::EnvFile::read(&path)?;
-                Setup::begin(home, self.flags, terminal, output)?.import(&file).await
-            }
-            None if self.yes => write_only(home, output),
-            None if !terminal.can_ask && self.flags.transport.is_none() => {
-                Err(not_a_terminal("--yes, or --transport with the other answers that --help lists"))
-            }
-            None => Setup::begin(home, self.flags, terminal, output)?.guide().await,
+        let imported = self.from_env.as_deref().map(dotenv::EnvFile::read).transpose()?;
+        if imported.is_none() && self.yes {
+            return write_only(home, output);
         }
+        if imported.is_none() && !terminal.can_ask && self.flags.transport.is_none() {
+            return Err(not_a_terminal("--yes, or --transport with the other answers that --help lists"));
+        }
+        let setup = Setup::begin(home, self.flags, terminal, output)?;
+        let given = setup.given.clone();
+        let outcome = match imported {
+            Some(file) => setup.import(&file).await,
+            None => setup.guide().await,
+        };
+        outcome.map_err(|problem| flags::explain(&given, problem))
     }
 }
 
@@ -61,14 +66,13 @@ fn write_only(home: &Home, output: Output) -> Outcome {
     Settings::load(home)?;
     Authority::load(&home.authority())?;
     let root = home.root().display();
-    output.show(&json!({ "ok": true, "home": root.to_string(), "written": written }), |_: &Value| {
-        match written.len() {
-            0 => format!("{root} is complete; nothing was changed."),
-            files => format!(
-                "Wrote {files} files in {root}.\n`codex-bridge setup` adds a chat, and `codex-bridge run` starts."
-            ),
+    let text = match written.len() {
+        0 => format!("{root} is complete; nothing was changed."),
+        files => {
+            format!("Wrote {files} files in {root}.\n`codex-bridge setup` adds a chat, and `codex-bridge run` starts.")
         }
-    })?;
+    };
+    output.say(&json!({ "ok": true, "home": root.to_string(), "written": written }), &text);
     Ok(ExitCode::SUCCESS)
 }
 
@@ -150,7 +154,7 @@ impl<'a> Setup<'a> {
         let Self { home, instance, output, .. } = self;
         drop(instance);
         if wants_service {
-            done(&service::install(home, false, output).await?);
+            done(&service::install(home, output).await?);
         }
         let start = match wants_service {
             true => "`codex-bridge status` shows how the bridge is doing",
@@ -163,7 +167,7 @@ impl<'a> Setup<'a> {
         terminal::close(&format!("{start}. {replies}"));
         let root = home.root().display().to_string();
         let report = json!({ "ok": true, "home": root, "mode": mode, "tested": has_passed, "service": wants_service });
-        output.show(&report, |_: &Value| "Set-up is complete.".to_owned())?;
+        output.say(&report, "Set-up is complete.");
         Ok(ExitCode::SUCCESS)
     }
 
