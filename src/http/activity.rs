@@ -9,6 +9,7 @@ use serde_json::json;
 use utoipa::IntoParams;
 
 use super::routes::routes;
+use super::transfers::Transfers;
 use super::{events, guard, pages};
 use crate::actors::activity::{Activity, CheckCatalog, Feed, Watch};
 use crate::model::problem::Problem;
@@ -88,9 +89,10 @@ async fn stream(hub: Hub, wanted: Query<Wanted>) -> Outcome {
     params(Wanted),
     responses((status = OK, description = "The file", content_type = "*/*")),
 )]
-async fn media(hub: Hub, wanted: Query<Wanted>) -> Outcome {
-    let (mime, bytes) = feed(&hub, &wanted, false).await?.media(&wanted.session, &wanted.asset).await?;
-    Ok(HttpResponse::Ok().content_type(mime).body(bytes))
+async fn media(hub: Hub, transfers: Data<Transfers>, wanted: Query<Wanted>) -> Outcome {
+    let feed = feed(&hub, &wanted, false).await?;
+    let load = async move { feed.media(&wanted.session, &wanted.asset).await.map(|(mime, it)| (mime, it.into())) };
+    transfers.download(load).await
 }
 
 /// Whether Codex's list of tasks can be read

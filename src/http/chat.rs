@@ -11,6 +11,7 @@ use utoipa::IntoParams;
 use super::guard::read_body;
 use super::operator::{json_body, ok, reply_id};
 use super::routes::routes;
+use super::transfers::Transfers;
 use crate::actors::Addresses;
 use crate::actors::review::Find;
 use crate::actors::store::ChatLine;
@@ -68,7 +69,8 @@ async fn say(service: Service, payload: Payload) -> Outcome {
     request_body(content_type = "application/octet-stream"),
     responses((status = OK, description = "Where it is", body = SavedFile)),
 )]
-async fn upload(service: Service, payload: Payload) -> Outcome {
+async fn upload(service: Service, transfers: Data<Transfers>, payload: Payload) -> Outcome {
+    let _place = transfers.place().await;
     Ok(ok(service.local.send(Upload(read_body(payload, MAX_FILE_BYTES as usize).await?)).await??))
 }
 
@@ -85,8 +87,12 @@ struct Managed {
     params(Managed),
     responses((status = OK, description = "The file", content_type = "*/*")),
 )]
-async fn uploaded_file(service: Service, Query(Managed { path }): Query<Managed>) -> Outcome {
-    download(&service, OutgoingFile { source: FileSource::Managed, path }).await
+async fn uploaded_file(
+    service: Service,
+    transfers: Data<Transfers>,
+    Query(Managed { path }): Query<Managed>,
+) -> Outcome {
+    download(service, &transfers, OutgoingFile { source: FileSource::Managed, path }).await
 }
 
 /// The file that a reply carries
@@ -95,16 +101,17 @@ async fn uploaded_file(service: Service, Query(Managed { path }): Query<Managed>
     params(("id" = String, Path, description = "The reply's number")),
     responses((status = OK, description = "The file", content_type = "*/*")),
 )]
-async fn reply_file(service: Service, id: Path<String>) -> Outcome {
+async fn reply_file(service: Service, transfers: Data<Transfers>, id: Path<String>) -> Outcome {
     let file = service.review.send(Find(reply_id(&id)?)).await??.file;
-    download(&service, file.ok_or_else(|| Problem::new("not_found", "That reply has no file.", "Check its number."))?)
-        .await
+    let file = file.ok_or_else(|| Problem::new("not_found", "That reply has no file.", "Check its number."))?;
+    download(service, &transfers, file).await
 }
 
 /// Only a picture keeps its type, so that no file can open as a page of the console's origin.
-async fn download(service: &Service, file: OutgoingFile) -> Outcome {
-    let file = service.local.send(OpenFile(file)).await??;
-    Ok(HttpResponse::Ok()
-        .content_type(if is_picture(file.mime) { file.mime } else { "application/octet-stream" })
-        .body(file.bytes))
+async fn download(service: Service, transfers: &Transfers, file: OutgoingFile) -> Outcome {
+    let load = async move {
+        let file = service.local.send(OpenFile(file)).await??;
+        Ok((if is_picture(file.mime) { file.mime } else { "application/octet-stream" }, file.bytes))
+    };
+    transfers.download(load).await
 }

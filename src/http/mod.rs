@@ -16,6 +16,7 @@ mod operator;
 mod pages;
 mod routes;
 mod sign_in;
+mod transfers;
 mod webhooks;
 
 use std::io;
@@ -97,6 +98,7 @@ fn listen(
 ) -> io::Result<Server> {
     let activity = web::Data::new(activity);
     serve_routes(listener, perimeter, move |routes| {
+        routes.app_data(web::Data::new(transfers::Transfers::default()));
         routes.app_data(activity.clone()).configure(activity::all_routes).configure(&further_routes);
     })
 }
