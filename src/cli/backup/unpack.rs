@@ -1,12 +1,13 @@
 //! Restoring a backup. It is unpacked and checked beside the home, which changes only at the end.
 
+use std::cell::Cell;
 use std::fs::{self, File, Permissions};
 use std::io::{self, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
 use jiff::Timestamp;
-use tar::{Archive, EntryType};
+use tar::{Archive, Entry, EntryType};
 
 use super::{HOME, MANIFEST, MAX_BYTES, Manifest, folder_of, stamp};
 use crate::actors::store;
@@ -15,7 +16,24 @@ use crate::model::problem::Problem;
 use crate::settings::Home;
 use crate::settings::private::Flaw;
 
-const MAX_MANIFEST_BYTES: u64 = 64 << 10;
+/// For the manifest, and for what comes before each file's content. The tar reader holds a name whole, however long.
+const MAX_HEADER_BYTES: u64 = 16 << 10;
+
+/// Reads only as much as its user has allowed.
+struct Rationed<'a, R> {
+    source: R,
+    left: &'a Cell<u64>,
+}
+
+impl<R: Read> Read for Rationed<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let read = self.source.read(buffer)?;
+        let too_long =
+            || io::Error::other(format!("a file's name and attributes are over {} KiB", MAX_HEADER_BYTES >> 10));
+        self.left.set(self.left.get().checked_sub(read as u64).ok_or_else(too_long)?);
+        Ok(read)
+    }
+}
 
 /// Returns the backup's manifest, and where the home that was there has gone.
 pub fn restore(home: &Home, file: &Path, may_replace: bool) -> Result<(Manifest, Option<PathBuf>), Problem> {
@@ -53,12 +71,15 @@ pub fn restore(home: &Home, file: &Path, may_replace: bool) -> Result<(Manifest,
 }
 
 fn unpack(file: &Path, folder: &Path) -> io::Result<Manifest> {
-    let mut archive = Archive::new(zstd::Decoder::new(File::open(file)?)?);
+    let left = Cell::new(MAX_HEADER_BYTES);
+    let mut archive = Archive::new(Rationed { source: zstd::Decoder::new(File::open(file)?)?, left: &left });
     let mut entries = archive.entries()?;
     let first = entries.next().transpose()?.filter(|entry| *entry.path_bytes() == *MANIFEST.as_bytes());
     let first = first.ok_or_else(|| io::Error::other(format!("it does not begin with {MANIFEST}")))?;
-    let manifest = serde_json::from_reader(first.take(MAX_MANIFEST_BYTES))?;
-    let (mut bytes, mut folders) = (0_u64, Vec::new());
+    let manifest = serde_json::from_reader(first)?;
+    left.set(MAX_HEADER_BYTES);
+    // Each waits until its content is there, since it may be read-only.
+    let (mut bytes, mut folders) = (0_u64, Vec::<(PathBuf, Entry<'_, _>)>::new());
     for entry in entries {
         let mut entry = entry?;
         let (path, kind) = (entry.path()?.into_owned(), entry.header().entry_type());
@@ -70,17 +91,20 @@ fn unpack(file: &Path, folder: &Path) -> io::Result<Manifest> {
         if bytes > MAX_BYTES {
             return Err(io::Error::other(format!("it holds over {} GiB", MAX_BYTES >> 30)));
         }
+        left.set(entry.size() + MAX_HEADER_BYTES);
+        while let Some((_, mut finished)) = folders.pop_if(|(open, _)| !folder_of(&path).starts_with(open)) {
+            finished.unpack_in(folder)?;
+        }
         if kind == EntryType::Directory {
-            folders.push(entry);
+            folders.push((path, entry));
         } else {
             // This refuses a path that leads outside through a symlink.
             entry.unpack_in(folder)?;
         }
     }
-    // Last and innermost first, since a folder may be read-only.
-    folders.into_iter().rev().try_for_each(|mut entry| entry.unpack_in(folder).map(drop))?;
+    folders.into_iter().rev().try_for_each(|(_, mut entry)| entry.unpack_in(folder).map(drop))?;
     // The checksum follows the archive's end.
-    io::copy(&mut archive.into_inner().take(MAX_BYTES), &mut io::sink())?;
+    io::copy(&mut archive.into_inner().source.take(MAX_BYTES), &mut io::sink())?;
     // The files must be on disk before they take the home's place.
     rustix::fs::sync();
     Ok(manifest)
