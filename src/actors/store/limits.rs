@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use super::chat_log::tests::with_db;
-use super::{Admission, Db, Draft, Result};
+use super::{Admission, AuditPage, Db, Draft, Result};
 use crate::model::ids::MessageKey;
 use crate::model::message::{Body, Content, Conversation, Inbound, LOCAL, MessageState};
-use crate::model::notification::Event;
+use crate::model::notification::{Choice, Event, Judgement, source_name};
 use crate::model::reply::ReplyState;
 use crate::model::turn::Fate;
 use crate::render::notices;
@@ -17,8 +17,8 @@ fn chat() -> Conversation {
     Conversation { transport: LOCAL.into(), address: String::new() }
 }
 
-fn admit(db: &Db<'_>, number: usize) -> Result<MessageKey> {
-    let (key, content) = (MessageKey::of(&[&number.to_string()]), Content::plain("hello"));
+fn admit(db: &Db<'_>, text: impl ToString) -> Result<MessageKey> {
+    let (key, content) = (MessageKey::of(&[&text.to_string()]), Content::plain(text.to_string()));
     let message = Inbound { key, conversation: chat(), sent_at: None, body: Body::Written(content.clone()) };
     db.adopt_backend(false)?;
     db.add_chat_line(&message.key, &content)?;
@@ -64,6 +64,55 @@ fn a_thousand_events_can_wait() {
         for number in 1..=1001 {
             assert_eq!(matches!(post(db, &format!("event {number}"))?, Admission::Stored { .. }), number <= 1000);
         }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_turn_takes_the_latest_twenty_notifications_and_the_messages_that_fit() {
+    with_db(|db| {
+        let keys = [admit(db, "a".repeat(600_000))?, admit(db, "b".repeat(600_000))?];
+        for number in 1..=21 {
+            post(db, &format!("event {number}"))?;
+            let judged =
+                Judgement { decision: Choice::Send, message: format!("news {number}."), reason: String::new() };
+            db.decide_event(&db.next_event()?.unwrap(), &Ok(judged), &chat())?;
+        }
+        db.execute("UPDATE replies SET state = 'sent' WHERE id > 0", [])?;
+        db.execute("UPDATE sessions SET thread_id = 'thread'", [])?;
+        let claim = db.claim(db.shared_session()?.id, chat(), false, None)?.unwrap();
+        assert_eq!(
+            keys.map(|key| db.message(&key).unwrap().unwrap().state),
+            [MessageState::Claimed, MessageState::Admitted]
+        );
+
+        db.return_notifications(&claim.submission.id)?;
+        let context = db.take_sent_notifications(&claim.submission)?.unwrap().text;
+        assert!(context.matches("news").count() == 20 && !context.contains("news 1."), "{context}");
+        Ok(())
+    });
+}
+
+#[test]
+fn a_repeat_is_known_for_a_while_and_a_source_is_cut() {
+    with_db(|db| {
+        let minute = Duration::from_secs(60);
+        for (body, within, beyond) in [("no id", minute * 9, minute * 11), (r#"{"event_id":1}"#, DAY * 89, DAY * 91)] {
+            for (later, is_repeat) in [(Duration::ZERO, false), (within, true), (beyond, false)] {
+                let admission = post(&Db { now: db.now + later, ..*db }, body)?;
+                assert!(matches!(admission, Admission::Stored { duplicate, .. } if duplicate == is_repeat), "{body}");
+            }
+        }
+        assert_eq!(source_name(&"a".repeat(41)), "a".repeat(40));
+        Ok(())
+    });
+}
+
+#[test]
+fn an_audit_entry_is_cut() {
+    with_db(|db| {
+        db.audit("command", "long", None, &"é".repeat(2001))?;
+        assert_eq!(db.audit_page(&AuditPage { limit: None, before: None, kind: None })?[0].detail, "é".repeat(2000));
         Ok(())
     });
 }

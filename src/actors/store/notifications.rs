@@ -55,9 +55,13 @@ impl Db<'_> {
         let sql = "INSERT INTO notifications (key, source, state, received_at, summary, body) VALUES (?, ?, 'waiting', ?, ?, ?)";
         self.execute(sql, params![event.key, event.source, Time(self.now), excerpt(&event.headline), event.text])?;
         let id = self.transaction.last_insert_rowid();
-        let sql = "DELETE FROM notifications WHERE state != 'waiting' AND (id <= ? OR received_at < ?)";
-        self.execute(sql, (id - MAX_ROWS, Time(self.now - RETENTION)))?;
-        Ok(Admission::Stored { id, duplicate: false })
+        self.forget_old_events().map(|()| Admission::Stored { id, duplicate: false })
+    }
+
+    pub(super) fn forget_old_events(&self) -> Result<()> {
+        let sql = "DELETE FROM notifications
+                   WHERE state != 'waiting' AND (id <= (SELECT max(id) FROM notifications) - ? OR received_at < ?)";
+        self.execute(sql, (MAX_ROWS, Time(self.now - RETENTION))).map(drop)
     }
 
     pub fn waiting_event_count(&self) -> Result<usize> {

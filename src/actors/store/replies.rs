@@ -250,6 +250,7 @@ impl Db<'_> {
         let before = self.now - RETENTION;
         self.forget_sessions_unused_since(before)?;
         self.forget_chat_lines(before)?;
+        self.forget_old_events()?;
         self.execute("DELETE FROM approvals WHERE state != 'waiting' AND created_at < ?", [Time(before)])?;
         self.execute("DELETE FROM replies WHERE +state IN ('sent', 'discarded') AND created_at < ?", [Time(before)])
             .map(drop)
