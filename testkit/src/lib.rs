@@ -5,6 +5,8 @@ pub mod activity;
 pub mod app;
 pub mod bluebubbles;
 pub mod bridge;
+#[cfg(target_os = "linux")]
+pub mod clock;
 pub mod codex;
 pub mod contract;
 pub mod fake;
