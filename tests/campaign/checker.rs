@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::evidence::{Chat, Evidence, Review, Said, messages_in};
-use crate::news::{Detail, News, Topic, news_in};
+use crate::news::{Detail, News, Reader, Topic};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Violation {
@@ -11,6 +11,7 @@ pub enum Violation {
     Lost,
     /// Reported as failed, though Codex's record lacks it or has its answer.
     NotRecovered,
+    /// Run more often than the owner asked.
     RunTwice,
     UnannouncedRepeat,
     Reordered,
@@ -34,18 +35,21 @@ pub struct Verdict {
     pub reported_interrupted: usize,
     pub reported_undelivered: usize,
     pub announced_repeats: usize,
+    /// A message is here once for each time that the owner had it run again.
+    pub retried: Vec<usize>,
 }
 
 pub fn check(evidence: &Evidence) -> Verdict {
     let mut verdict = Verdict::default();
+    for chat in &evidence.chats {
+        let reader = Reader { chat, turns: &evidence.turns };
+        let news = verdict.read(reader);
+        verdict.check_outcomes(reader, &news);
+        Topic::ALL.into_iter().for_each(|topic| verdict.check_responses(reader, topic));
+        chat.review.iter().for_each(|review| verdict.check_releases(reader, review));
+    }
     verdict.check_runs(evidence, "the model's prompts", evidence.prompts.iter());
     verdict.check_runs(evidence, "Codex's record", evidence.turns.iter().map(|turn| &turn.prompt));
-    for chat in &evidence.chats {
-        let news = verdict.read(chat);
-        verdict.check_outcomes(evidence, chat, &news);
-        Topic::ALL.into_iter().for_each(|topic| verdict.check_responses(chat, topic));
-        chat.review.iter().for_each(|review| verdict.check_releases(chat, review));
-    }
     verdict.check_approvals(evidence);
     verdict.check_switches(evidence);
     evidence.survivors.iter().for_each(|command| verdict.report(Violation::Orphan, command));
@@ -53,12 +57,12 @@ pub fn check(evidence: &Evidence) -> Verdict {
     verdict
 }
 
-fn tells(chat: &Chat, text: &str, item: News) -> bool {
-    news_in(chat, text).is_some_and(|news| news.contains(&item))
+fn count<T: PartialEq>(items: &[T], item: &T) -> usize {
+    items.iter().filter(|other| *other == item).count()
 }
 
-fn is_announced(chat: &Chat, index: usize) -> bool {
-    chat.shown[..index].last().is_some_and(|before| tells(chat, before, News::MayBeRepeat))
+fn is_announced(reader: Reader<'_>, index: usize) -> bool {
+    reader.chat.shown[..index].last().is_some_and(|before| reader.tells(before, News::MayBeRepeat))
 }
 
 fn name_text(chat: &Chat, index: usize) -> String {
@@ -70,10 +74,10 @@ impl Verdict {
         self.violations.push((violation, detail.to_string()));
     }
 
-    /// Each prompt is from one chat, and takes that chat's messages once and in order.
+    /// Each prompt is from one chat, and takes that chat's messages once and in order, but for retries.
     fn check_runs<'a>(&mut self, evidence: &Evidence, source: &str, prompts: impl Iterator<Item = &'a String>) {
         let chat_of = |id| evidence.chats.iter().position(|chat| chat.said.iter().any(|said| said.id == id));
-        let mut run = vec![BTreeSet::new(); evidence.chats.len()];
+        let mut run = vec![Vec::new(); evidence.chats.len()];
         for prompt in prompts {
             let chats = Vec::from_iter(messages_in(prompt).map(chat_of).collect::<BTreeSet<_>>());
             let [Some(chat)] = chats[..] else {
@@ -82,39 +86,56 @@ impl Verdict {
             };
             for id in messages_in(prompt) {
                 let detail = format!("{}: m{id} in {source}", evidence.chats[chat].name);
-                if !run[chat].insert(id) {
+                if count(&run[chat], &id) > count(&self.retried, &id) {
                     self.report(Violation::RunTwice, detail);
-                } else if run[chat].last() != Some(&id) {
+                } else if run[chat].iter().any(|earlier| *earlier > id) && !self.retried.contains(&id) {
                     self.report(Violation::Reordered, detail);
                 }
+                run[chat].push(id);
             }
         }
     }
 
-    /// Everything that the chat has told, each thing in its turn and again only after a warning.
-    fn read(&mut self, chat: &Chat) -> BTreeSet<News> {
-        let (mut told, mut latest) = (BTreeSet::new(), None);
+    /// Everything that the chat has told, each thing in its turn and again only after a warning. A retry wipes out
+    /// what was told of its messages.
+    fn read(&mut self, reader @ Reader { chat, .. }: Reader<'_>) -> BTreeSet<News> {
+        let (mut told, mut latest, mut last_failed) = (BTreeSet::new(), None, Vec::new());
         for (index, text) in chat.shown.iter().enumerate() {
-            let detail = name_text(chat, index);
-            let Some(news) = news_in(chat, text) else {
+            let (detail, is_announced) = (name_text(chat, index), is_announced(reader, index));
+            let Some(news) = reader.news_in(text) else {
                 self.report(Violation::Stray, detail);
                 continue;
             };
-            let (mut is_repeat, mut is_late) = (false, false);
-            // A turn that is cut short may have answered already, so its notice is due with its last message.
-            let is_placed = |item| matches!(item, News::About(_, detail) if detail != Detail::NotAnswered || news.last() == Some(&item));
-            let is_told_once = |item: &News| !matches!(item, News::Response(_) | News::Kept | News::MayBeRepeat);
-            for item in news.iter().copied().filter(is_told_once) {
-                if !told.insert(item) {
-                    is_repeat = true;
-                } else if is_placed(item) {
-                    is_late |= latest.replace(item) > Some(item);
+            let (mut is_repeat, mut is_late, mut failed) = (false, false, Vec::new());
+            for &item in &news {
+                match item {
+                    News::Rerun(first) if last_failed.first() == Some(&first) => {
+                        told.retain(
+                            |it| !matches!(it, News::About(id, _) | News::Request(id) if last_failed.contains(id)),
+                        );
+                        self.retried.append(&mut last_failed);
+                    }
+                    News::Rerun(_) if is_announced && chat.shown[..index].contains(text) => is_repeat = true,
+                    News::NothingToRerun if last_failed.is_empty() => {}
+                    News::Rerun(_) | News::NothingToRerun => self.report(Violation::WrongEffect, &detail),
+                    News::Response(_) | News::Kept | News::MayBeRepeat => {}
+                    _ if !told.insert(item) => is_repeat = true,
+                    News::About(id, what) => {
+                        failed.extend((what == Detail::NotAnswered).then_some(id));
+                        // A turn that is cut short may have answered already, so its notice is due with its last message.
+                        let is_placed = what != Detail::NotAnswered || news.last() == Some(&item);
+                        is_late |= is_placed && !self.retried.contains(&id) && latest.replace(item) > Some(item);
+                    }
+                    News::Request(_) | News::Code(_) | News::Undelivered(_) => {}
                 }
+            }
+            if !failed.is_empty() {
+                last_failed = failed;
             }
             if is_late {
                 self.report(Violation::Reordered, &detail);
             }
-            if is_repeat && is_announced(chat, index) {
+            if is_repeat && is_announced {
                 self.announced_repeats += 1;
             } else if is_repeat {
                 self.report(Violation::UnannouncedRepeat, detail);
@@ -123,14 +144,18 @@ impl Verdict {
         told
     }
 
-    fn check_outcomes(&mut self, evidence: &Evidence, chat: &Chat, news: &BTreeSet<News>) {
+    fn check_outcomes(&mut self, reader @ Reader { chat, turns }: Reader<'_>, news: &BTreeSet<News>) {
         // Such a notice does not say what the reply was about, so each excuses any one turn's answer.
         let excuses = news.iter().filter(|item| matches!(item, News::Undelivered(_))).count();
         let mut excused = BTreeSet::new();
         let withheld = chat.review.iter().flat_map(|review| &review.withheld);
-        let withheld = BTreeSet::from_iter(withheld.filter_map(|text| news_in(chat, text)).flatten());
+        let withheld = BTreeSet::from_iter(withheld.filter_map(|text| reader.news_in(text)).flatten());
         for &Said { id, parts, .. } in &chat.said {
-            let turn = evidence.turns.iter().find(|turn| messages_in(&turn.prompt).any(|taken| taken == id));
+            let mut tries = turns.iter().filter(|turn| messages_in(&turn.prompt).any(|taken| taken == id));
+            if tries.by_ref().take(count(&self.retried, &id)).filter(|turn| turn.is_completed).count() > 0 {
+                self.report(Violation::NotRecovered, format!("{}: m{id}, completed before its retry", chat.name));
+            }
+            let turn = tries.next();
             let state =
                 turn.map_or("absent from", |turn| if turn.is_completed { "completed in" } else { "cut short in" });
             let detail = format!("{}: m{id}, {state} Codex's record", chat.name);
@@ -151,12 +176,12 @@ impl Verdict {
     }
 
     /// Each command is answered once. After a warning, a text that has shown before may be a repeat or an answer.
-    fn check_responses(&mut self, chat: &Chat, topic: Topic) {
+    fn check_responses(&mut self, reader @ Reader { chat, .. }: Reader<'_>, topic: Topic) {
         let (mut certain, mut possible) = (0, 0);
         for (index, text) in chat.shown.iter().enumerate() {
-            if tells(chat, text, News::Response(topic)) {
+            if reader.tells(text, News::Response(topic)) {
                 possible += 1;
-                certain += usize::from(!is_announced(chat, index) || !chat.shown[..index].contains(text));
+                certain += usize::from(!is_announced(reader, index) || !chat.shown[..index].contains(text));
             }
         }
         let commands = topic.commands_in(chat);
@@ -169,18 +194,18 @@ impl Verdict {
     }
 
     /// Each showing takes a release that came before it. A warning comes only with a reply's second release.
-    fn check_releases(&mut self, chat: &Chat, review: &Review) {
+    fn check_releases(&mut self, reader @ Reader { chat, .. }: Reader<'_>, review: &Review) {
         let mut told = Vec::new();
         for (index, text) in chat.shown.iter().enumerate() {
             let earlier = Vec::from_iter(review.releases.iter().filter(|release| release.shown_before <= index));
             let mut is_released = true;
-            for item in news_in(chat, text).unwrap_or_default() {
+            for item in reader.news_in(text).unwrap_or_default() {
                 told.push(item);
                 is_released &= if item == News::MayBeRepeat {
                     earlier.windows(2).any(|pair| pair[0].reply == pair[1].reply)
                 } else {
-                    let releases = earlier.iter().filter(|release| tells(chat, &release.text, item));
-                    releases.count() >= told.iter().filter(|other| **other == item).count()
+                    let releases = earlier.iter().filter(|release| reader.tells(&release.text, item));
+                    releases.count() >= count(&told, &item)
                 };
             }
             if !is_released {
@@ -191,9 +216,11 @@ impl Verdict {
 
     fn check_approvals(&mut self, Evidence { marks, approvals, .. }: &Evidence) {
         for (index, id) in marks.iter().enumerate() {
-            if marks[..index].contains(id) {
+            let earlier_runs = count(&marks[..index], id);
+            let given = approvals.iter().filter(|approval| approval.message == *id && approval.marks_before <= index);
+            if earlier_runs > count(&self.retried, id) {
                 self.report(Violation::Unapproved, format!("the command of m{id} ran twice"));
-            } else if !approvals.iter().any(|approval| approval.message == *id && approval.marks_before <= index) {
+            } else if given.count() <= earlier_runs {
                 self.report(Violation::Unapproved, format!("the command of m{id} ran with no approval before it"));
             }
         }

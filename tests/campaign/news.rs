@@ -1,6 +1,6 @@
 //! What a text in a chat tells its owner. This is all that the checker knows of the bridge.
 
-use crate::evidence::{Chat, code_in, marks_in, messages_in, parts_in};
+use crate::evidence::{Chat, Turn, code_in, marks_in, messages_in, parts_in};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum News {
@@ -14,6 +14,9 @@ pub enum News {
     Undelivered(usize),
     /// The answer to a chat command, which does not say to which one of its kind.
     Response(Topic),
+    /// The messages of the latest notice run again. This one is their first.
+    Rerun(usize),
+    NothingToRerun,
     /// A message waits until Codex is back.
     Kept,
     MayBeRepeat,
@@ -29,29 +32,33 @@ pub enum Detail {
 pub enum Topic {
     Decision,
     Help,
+    Retry,
     Spark,
 }
 
 impl Topic {
-    pub const ALL: [Self; 3] = [Self::Decision, Self::Help, Self::Spark];
+    pub const ALL: [Self; 4] = [Self::Decision, Self::Help, Self::Retry, Self::Spark];
 
     pub fn commands_in(self, chat: &Chat) -> usize {
         let names: &[&str] = match self {
             Self::Decision => &["/approve", "/deny"],
             Self::Help => &["/help"],
+            Self::Retry => &["/retry"],
             Self::Spark => &["/spark"],
         };
         chat.commands.iter().filter(|command| names.iter().any(|name| command.starts_with(name))).count()
     }
 }
 
-const OPENINGS: [(&str, News); 6] = [
-    ("The next message may be a repeat", News::MayBeRepeat),
-    ("Your message is kept", News::Kept),
-    ("That request has expired", News::Response(Topic::Decision)),
-    ("That request was already", News::Response(Topic::Decision)),
-    ("Write to me and Codex answers", News::Response(Topic::Help)),
-    ("Model: ", News::Response(Topic::Spark)),
+const OPENINGS: [(&str, &[News]); 8] = [
+    ("The next message may be a repeat", &[News::MayBeRepeat]),
+    ("Your message is kept", &[News::Kept]),
+    ("That request has expired", &[News::Response(Topic::Decision)]),
+    ("That request was already", &[News::Response(Topic::Decision)]),
+    ("Write to me and Codex answers", &[News::Response(Topic::Help)]),
+    ("No message is waiting for a retry", &[News::Response(Topic::Retry), News::NothingToRerun]),
+    ("Nothing was run. Still unanswered", &[News::Response(Topic::Retry), News::NothingToRerun]),
+    ("Model: ", &[News::Response(Topic::Spark)]),
 ];
 
 fn number_after(text: &str, start: &str) -> Option<usize> {
@@ -67,25 +74,47 @@ fn decision_in(text: &str) -> Option<String> {
     }
 }
 
-/// `None` for a text that the chat has no reason to show.
-pub fn news_in(chat: &Chat, text: &str) -> Option<Vec<News>> {
-    let position = |id| chat.said.iter().position(|said| said.id == id);
-    if let Some(&(_, news)) = OPENINGS.iter().find(|(opening, _)| text.starts_with(opening)) {
-        Some(vec![news])
-    } else if let Some(command) = decision_in(text) {
-        chat.commands.contains(&command).then(|| vec![News::Response(Topic::Decision)])
-    } else if marks_in(text).next().is_some() || code_in(text).is_some() {
-        let requests = marks_in(text).map(|id| position(id).map(|_| News::Request(id)));
-        requests.chain(code_in(text).map(|code| u32::from_str_radix(code, 16).ok().map(News::Code))).collect()
-    } else if text.starts_with("Not answered: ") {
+#[derive(Clone, Copy)]
+pub struct Reader<'a> {
+    pub chat: &'a Chat,
+    pub turns: &'a [Turn],
+}
+
+impl Reader<'_> {
+    /// `None` for a text that the chat has no reason to show.
+    pub fn news_in(self, text: &str) -> Option<Vec<News>> {
+        let if_said = |id, news| self.chat.said.iter().any(|said| said.id == id).then_some(news);
+        if let Some((_, news)) = OPENINGS.iter().find(|(opening, _)| text.starts_with(opening)) {
+            Some(news.to_vec())
+        } else if let Some(command) = decision_in(text) {
+            self.chat.commands.contains(&command).then(|| vec![News::Response(Topic::Decision)])
+        } else if marks_in(text).next().is_some() || code_in(text).is_some() {
+            let requests = marks_in(text).map(|id| if_said(id, News::Request(id)));
+            requests.chain(code_in(text).map(|code| u32::from_str_radix(code, 16).ok().map(News::Code))).collect()
+        } else if text.starts_with("Not answered: ") {
+            Some(self.named_in(text)?.into_iter().map(|id| News::About(id, Detail::NotAnswered)).collect())
+        } else if text.starts_with("Running “") {
+            Some(vec![News::Response(Topic::Retry), News::Rerun(self.named_in(text)?[0])])
+        } else if text.contains("may not have arrived") {
+            Some(vec![News::Undelivered(number_after(text, "Reply ")?)])
+        } else {
+            let parts = parts_in(text).map(|(id, part)| if_said(id, News::About(id, Detail::Part(part))));
+            parts.collect::<Option<Vec<_>>>().filter(|parts| !parts.is_empty())
+        }
+    }
+
+    pub fn tells(self, text: &str, item: News) -> bool {
+        self.news_in(text).is_some_and(|news| news.contains(&item))
+    }
+
+    /// A notice names its first message and counts the rest, which after a retry need not be the next ones.
+    fn named_in(self, text: &str) -> Option<Vec<usize>> {
+        let (said, named) = (&self.chat.said, messages_in(text).next());
         // A picture has no words to be named by.
-        let first = messages_in(text).next().map_or(chat.said.iter().position(|said| said.is_picture), position)?;
-        let named = chat.said[first..].get(..=number_after(text, "” and ").unwrap_or(0))?;
-        Some(named.iter().map(|said| News::About(said.id, Detail::NotAnswered)).collect())
-    } else if text.contains("may not have arrived") {
-        Some(vec![News::Undelivered(number_after(text, "Reply ")?)])
-    } else {
-        let parts = parts_in(text).map(|(id, part)| position(id).map(|_| News::About(id, Detail::Part(part))));
-        parts.collect::<Option<Vec<_>>>().filter(|parts| !parts.is_empty())
+        let first = said.iter().position(|said| named.map_or(said.is_picture, |id| said.id == id))?;
+        let count = 1 + number_after(text, "” and ").unwrap_or(0);
+        let mut turns = self.turns.iter().map(|turn| Vec::from_iter(messages_in(&turn.prompt)));
+        let in_a_row = || Some(said[first..].get(..count)?.iter().map(|said| said.id).collect());
+        turns.find(|taken| taken.len() == count && taken[0] == said[first].id).or_else(in_a_row)
     }
 }

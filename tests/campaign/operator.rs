@@ -119,10 +119,15 @@ impl Operator {
         let chat = self.chats.iter().find(|chat| reply["conversation"]["transport"] == chat.terms().name);
         let chat = chat.unwrap().clone();
         match marks_in(text).next().zip(code_in(text)) {
-            Some((message, code)) if !self.is_reviewed || self.rng.bool() => self.decide(message, code),
+            Some((message, code)) if !self.is_reviewed || self.rng.bool() => {
+                self.decide(message, code)?;
+                // That withdraws it, unless the request had closed while it was being sent.
+                self.discard(id)
+            }
             None if reply["kind"] == "answer" && self.rng.u8(..10) == 0 => {
                 self.review_of(&chat).withheld.push(text.to_owned());
-                self.discard(id, "discarded unsent")
+                self.account.summary.add(REVIEWS, "discarded unsent", 1);
+                self.discard(id)
             }
             _ => self.see_through(&chat, id, text),
         }
@@ -139,8 +144,7 @@ impl Operator {
         self.api.insist("POST", &format!("/approvals/{code}/{}", if approves { "approve" } else { "deny" })).map(drop)
     }
 
-    fn discard(&mut self, id: u64, why: &str) -> Option<()> {
-        self.account.summary.add(REVIEWS, why, 1);
+    fn discard(&self, id: u64) -> Option<()> {
         self.api.insist("POST", &format!("/pending/{id}/discard")).map(drop)
     }
 
@@ -150,7 +154,8 @@ impl Operator {
         while !self.confirm(chat, id, text) {
             let is_uncertain = self.api.waiting_replies()?.iter().any(|it| it["id"] == id && it["state"] == "unknown");
             if is_uncertain && chat.shown()[earlier..].iter().any(|shown| shown.text.contains(last_word)) {
-                return self.discard(id, "discarded as uncertain, and found in the chat");
+                self.account.summary.add(REVIEWS, "discarded as uncertain, and found in the chat", 1);
+                return self.discard(id);
             }
         }
         Some(())

@@ -6,6 +6,8 @@ use crate::evidence::{Approval, Chat, Evidence, Release, Review, Said, Turn};
 const WARNING: &str = "The next message may be a repeat: I could not confirm that it arrived.";
 
 const REQUEST: &str = "Codex asks to run a command\n\necho ok7 >> marks\n\n/approve 7f3a9c or /deny 7f3a9c";
+const RERUNNING: &str = "Running “m2 brief” and 1 more now.";
+const NOTHING_TO_RERUN: &str = "No message is waiting for a retry.";
 const SWITCHED: &str = "Model: fast, effort medium";
 
 fn said(id: usize, parts: usize) -> Said {
@@ -18,6 +20,11 @@ fn strings(texts: &[&str]) -> Vec<String> {
 
 fn review(round: &mut Evidence) -> &mut Review {
     round.chats[2].review.as_mut().unwrap()
+}
+
+fn exchange(chat: &mut Chat, command: &str, response: &str) {
+    chat.commands.push(command.into());
+    chat.shown.push(response.into());
 }
 
 fn not_answered(which: &str) -> String {
@@ -64,6 +71,24 @@ fn sound() -> Evidence {
     }
 }
 
+/// The first chat's failed messages run again, out of their order, and the second of them runs an approved command.
+fn retry(round: &mut Evidence) {
+    exchange(&mut round.chats[0], "/retry", RERUNNING);
+    round.chats[0].shown.push("r2p0\n\nr3p0".into());
+    round.prompts.push("m2\n\nm3".into());
+    round.turns.push(Turn { id: "again".into(), is_completed: true, ..round.turns[1].clone() });
+    round.marks.extend([3, 3]);
+    round.approvals.extend([1, 2].map(|marks_before| Approval { message: 3, marks_before }));
+}
+
+#[test]
+fn a_retry_runs_its_messages_again() {
+    let mut round = sound();
+    retry(&mut round);
+    let verdict = check(&round);
+    assert_eq!((verdict.violations, verdict.answered, verdict.retried), (vec![], 6, vec![2, 3]));
+}
+
 #[test]
 fn a_sound_round_passes() {
     let verdict = check(&sound());
@@ -97,10 +122,11 @@ fn a_picture_that_is_cut_short_is_named_by_its_kind() {
 }
 
 macro_rules! planted {
-    ($($name:ident: $violation:ident, |$round:ident| $plant:expr;)*) => {$(
+    ($($name:ident $(after $step:ident)?: $violation:ident, |$round:ident| $plant:expr;)*) => {$(
         #[test]
         fn $name() {
             let mut $round = sound();
+            $($step(&mut $round);)?
             $plant;
             let mut found: Vec<_> = check(&$round).violations.into_iter().map(|(violation, _)| violation).collect();
             found.dedup();
@@ -118,8 +144,11 @@ planted! {
     two_missing_answers_with_one_notice: Lost, |round| round.chats[1].shown.pop();
     an_answer_that_the_operator_never_saw: Lost, |round| review(&mut round).withheld.clear();
     an_unanswered_command: Lost, |round| round.chats[0].commands.push("/help".into());
+    a_retry_that_did_not_run after retry: Lost, |round| round.turns.pop();
     a_failure_though_codex_has_no_record: NotRecovered, |round| round.turns.remove(1);
     a_failure_though_codex_has_the_answer: NotRecovered, |round| round.turns[1].is_completed = true;
+    a_retry_though_codex_had_the_answer after retry: NotRecovered, |round| round.turns[1].is_completed = true;
+    a_retry_that_ran_twice after retry: RunTwice, |round| round.prompts.push("m3".into());
     a_second_prompt: RunTwice, |round| round.prompts.push("m3".into());
     a_second_turn: RunTwice, |round| round.turns.push(round.turns[0].clone());
     a_repeat_with_no_warning: UnannouncedRepeat, |round| round.chats[0].shown.remove(1);
@@ -147,6 +176,9 @@ planted! {
     a_command_on_the_approval_of_another: Unapproved, |round| round.marks[0] = 8;
     a_command_ahead_of_its_approval: Unapproved, |round| round.approvals[0].marks_before = 1;
     a_command_that_ran_twice: Unapproved, |round| round.marks.push(7);
+    a_retried_command_on_its_old_approval after retry: Unapproved, |round| round.approvals.pop();
+    a_retry_that_found_nothing: WrongEffect, |round| exchange(&mut round.chats[0], "/retry", NOTHING_TO_RERUN);
+    a_retry_of_what_is_answered after retry: WrongEffect, |round| exchange(&mut round.chats[0], "/retry", RERUNNING);
     a_switch_that_did_nothing: WrongEffect, |round| round.on_fast_model.fill(false);
     a_switch_made_twice: WrongEffect, |round| round.on_fast_model[6] = false;
     a_switch_that_was_forgotten_for_a_turn: WrongEffect, |round| round.on_fast_model[4] = false;

@@ -1,6 +1,6 @@
 //! The owner's answers to the requests for approval that the chats show.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::evidence::{Approval, code_in, marks_in};
 use crate::round::Round;
@@ -12,10 +12,10 @@ pub struct Requests {
     pub expected_in: BTreeSet<usize>,
     /// The message whose request the owner leaves open for now.
     pub put_off: Option<usize>,
-    /// The messages whose requests the owner has seen.
-    pub seen: BTreeSet<usize>,
-    /// Those of them that the owner has answered, or never will.
-    closed: BTreeSet<usize>,
+    /// By message, the code of the latest request that the owner has seen.
+    pub seen: BTreeMap<usize, String>,
+    /// The codes that the owner has answered, or never will.
+    closed: BTreeSet<String>,
     pub approvals: Vec<Approval>,
 }
 
@@ -28,8 +28,8 @@ impl Round {
             for shown in self.chats[chat].provider.shown() {
                 asking = marks_in(&shown.text).next().or(asking);
                 let Some((message, code)) = asking.zip(code_in(&shown.text)) else { continue };
-                self.requests.seen.insert(message);
-                if self.requests.put_off != Some(message) && self.requests.closed.insert(message) {
+                self.requests.seen.insert(message, code.to_owned());
+                if self.requests.put_off != Some(message) && self.requests.closed.insert(code.to_owned()) {
                     self.answer(chat, message, code);
                 }
             }
@@ -53,8 +53,11 @@ impl Round {
     /// The request that was put off gets a late answer or, if it `has_expired`, perhaps none.
     pub fn stop_putting_off(&mut self, has_expired: bool) {
         let Some(message) = self.requests.put_off.take() else { return };
-        if has_expired && self.rng.bool() && self.requests.seen.contains(&message) {
-            self.requests.closed.insert(message);
+        if has_expired
+            && self.rng.bool()
+            && let Some(code) = self.requests.seen.get(&message)
+        {
+            self.requests.closed.insert(code.clone());
             self.summary.add(REQUESTS, "ignored", 1);
         }
     }

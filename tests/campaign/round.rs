@@ -226,6 +226,7 @@ fn count(evidence: &Evidence, verdict: &Verdict, summary: &mut Summary) {
     summary.add(MESSAGES, "cut short in Codex's record, and the owner was told", verdict.reported_interrupted);
     summary.add(MESSAGES, "its answer was uncertain twice, and the owner was told", verdict.reported_undelivered);
     summary.add(SEEN, "announced repeats", verdict.announced_repeats);
+    summary.add(SEEN, "messages run again by /retry", verdict.retried.len());
     summary.add(SEEN, "approved commands that ran", evidence.marks.len());
     let pictures = evidence.prompts.iter().map(|prompt| prompt.matches(" picture").count());
     summary.add(SEEN, "pictures that reached the model", pictures.sum());

@@ -11,7 +11,7 @@ use testkit::process::{self, Signal};
 
 use crate::round::{Round, comes_true};
 use crate::script::{self, Wish};
-use crate::summary::{COMMANDS, DISTURBANCES, KILLS, PHASES};
+use crate::summary::{COMMANDS, DISTURBANCES, KILLS, PHASES, SEEN};
 
 const POLL: Duration = Duration::from_millis(4);
 const OWNERS_POLL: Duration = Duration::from_millis(30);
@@ -126,13 +126,17 @@ impl Round {
         let chat = self.busy_chat;
         let name = self.chats[chat].provider.terms().name;
         match self.rng.u8(..8) {
-            0..2 => {
-                let command = if self.plan.is_at_the_desk { "/help" } else { self.pick(["/help", "/spark", "/spark"]) };
+            0..3 => {
+                let command =
+                    if self.plan.is_at_the_desk { "/help" } else { self.pick(["/help", "/retry", "/retry", "/spark"]) };
                 self.chats[chat].command(command);
                 self.note(&format!("{command} written in {name}"));
                 self.summary.add(COMMANDS, command, 1);
             }
-            2 if !self.chats[chat].has_picture() => {
+            3 if !self.chats[chat].has_picture() => {
+                if self.rng.bool() {
+                    self.plan_faults(Faults::ANY_ROUTE);
+                }
                 self.messages += 1;
                 let (said, png) = script::picture(self.messages);
                 self.chats[chat].send_picture(said, &png);
@@ -145,13 +149,17 @@ impl Round {
     /// The owner goes on answering requests meanwhile. A wait that runs out is for the checker to explain.
     fn wait(&mut self, interval: Duration, mut is_over: impl FnMut(&mut Self) -> bool) {
         let mut looked_at = Instant::now();
-        comes_true(interval, || {
+        let has_ended = comes_true(interval, || {
             if looked_at.elapsed() > OWNERS_POLL {
                 self.answer_requests();
                 looked_at = Instant::now();
             }
             is_over(self)
         });
+        if !has_ended {
+            self.note("gave up waiting");
+            self.summary.add(SEEN, "landmarks not reached within a minute", 1);
+        }
     }
 
     fn await_turn(&mut self, message: usize, is_completed: bool) {
@@ -184,7 +192,7 @@ impl Round {
             Landmark::Asked | Landmark::Decided => {
                 self.requests.put_off = (landmark == Landmark::Asked).then_some(id);
                 // The operator may answer it, and then the chat never shows it.
-                self.wait(POLL, |round| round.requests.seen.contains(&id) || round.has_turn(id, true));
+                self.wait(POLL, |round| round.requests.seen.contains_key(&id) || round.has_turn(id, true));
             }
             Landmark::CompletedUnseen => {
                 self.await_turn(id, false);
@@ -273,6 +281,11 @@ impl Round {
             self.summary.add(DISTURBANCES, "repeated events", 1);
         }
         let route = self.pick([provider.terms().send_route, Faults::ANY_ROUTE]);
+        self.plan_faults(route);
+    }
+
+    fn plan_faults(&mut self, route: &str) {
+        let provider = self.chats[self.busy_chat].provider.clone();
         let (fault, name) = self.pick([
             (Fault::Stall(STALL * 4), "stalls"),
             (Fault::ResetAfterWrite, "resets"),
