@@ -11,7 +11,6 @@ mod mcp;
 mod report;
 #[cfg(target_os = "linux")]
 mod scale;
-mod slack;
 mod transports;
 
 use std::os::unix::process::CommandExt;
@@ -23,6 +22,7 @@ use hermes::Hermes;
 use report::{median, milliseconds, table};
 use testkit::codex;
 use testkit::sendblue::Sendblue;
+use testkit::slack::Slack;
 use testkit::teams::Teams;
 use testkit::whatsapp::WhatsApp;
 
@@ -116,7 +116,8 @@ fn isolate() {
 fn everyone() -> Vec<Box<dyn Contender>> {
     let mut contenders: Vec<Box<dyn Contender>> = vec![Box::new(Bare::default())];
     contenders.extend(Interface::ALL.map(|interface| Box::new(Ours::new(interface)) as Box<dyn Contender>));
-    contenders.extend([false, true].map(|webhook| Box::new(slack::ThroughSlack::new(webhook)) as Box<dyn Contender>));
+    contenders.push(Box::new(transports::Through::new("Bridge: Slack, Socket Mode", Slack::lenient())));
+    contenders.push(Box::new(transports::Through::new("Bridge: Slack, Events API", Slack::lenient().with_webhook())));
     contenders.push(Box::new(transports::Through::new("Bridge: Sendblue", Sendblue::default())));
     contenders.push(Box::new(transports::Through::new("Bridge: Teams", Teams::default())));
     contenders.push(Box::new(transports::Through::new("Bridge: WhatsApp", WhatsApp::default())));

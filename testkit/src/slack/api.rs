@@ -41,7 +41,7 @@ fn refuse(method: &str, Refusal { status, reason, retry_after }: Refusal) -> Htt
 
 async fn handle(state: Arc<Observed<State>>, faults: Faults, request: HttpRequest, body: web::Bytes) -> HttpResponse {
     let is_json = request.content_type() == "application/json";
-    let (method, params) = match request.path().split('/').collect::<Vec<_>>()[1..] {
+    let (method, mut params): (_, Value) = match request.path().split('/').collect::<Vec<_>>()[1..] {
         ["api", method] if is_json => (method, serde_json::from_slice(&body).unwrap()),
         ["api", method] => (method, url::form_urlencoded::parse(&body).collect()),
         // As between Slack's hosts, the token is needed again after the redirect.
@@ -52,7 +52,14 @@ async fn handle(state: Arc<Observed<State>>, faults: Faults, request: HttpReques
         [method @ ("download" | "upload"), id] => (method, json!({ "file": id })),
         _ => return HttpResponse::NotFound().finish(),
     };
-    let params: Arc<Value> = Arc::new(params);
+    let posted_blocks = params.get_mut("blocks").map(|blocks| match state.lock().is_lenient {
+        true => {
+            let kept = unstyled(blocks);
+            std::mem::replace(blocks, kept)
+        }
+        false => blocks.clone(),
+    });
+    let params = Arc::new(params);
     let token = request.headers().get("authorization").and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "));
     let due_token = match method {
         "apps.connections.open" => Some(APP_TOKEN),
@@ -77,7 +84,7 @@ async fn handle(state: Arc<Observed<State>>, faults: Faults, request: HttpReques
             state.files.get_mut(text(&params["file"])).unwrap().1 = body.to_vec();
             HttpResponse::Ok().body("OK")
         }
-        _ => match state.perform(method, &params, &origin) {
+        _ => match state.perform(method, &params, posted_blocks, &origin) {
             Ok(mut answer) => {
                 answer["ok"] = json!(true);
                 HttpResponse::Ok().json(answer)
@@ -88,12 +95,26 @@ async fn handle(state: Arc<Observed<State>>, faults: Faults, request: HttpReques
     faults.take(method).answer(&request, |refusal| refuse(method, refusal), async { state.change(perform) }).await
 }
 
+/// A lenient fake keeps no styles: holding a long answer's would take longer than the bridge takes to send it.
+fn unstyled(blocks: &Value) -> Value {
+    let section =
+        json!({ "type": "rich_text_section", "elements": [{ "type": "text", "text": rules::shown_text(blocks) }] });
+    let others = rules::list(blocks).filter(|block| block["type"] != "rich_text").cloned();
+    std::iter::once(json!({ "type": "rich_text", "elements": [section] })).chain(others).collect()
+}
+
 fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
 impl State {
-    fn perform(&mut self, method: &str, params: &Arc<Value>, origin: &str) -> Result<Value, &'static str> {
+    fn perform(
+        &mut self,
+        method: &str,
+        params: &Arc<Value>,
+        blocks: Option<Value>,
+        origin: &str,
+    ) -> Result<Value, &'static str> {
         if ["channel", "channel_id"].iter().any(|key| params.get(key).is_some_and(|channel| channel != CHANNEL)) {
             return Err("channel_not_found");
         }
@@ -112,8 +133,8 @@ impl State {
             }
             "conversations.history" | "conversations.replies" => self.page(params)?,
             "chat.postMessage" => {
-                let message =
-                    ["text", "blocks", "metadata"].map(|key| (key, params[key].clone())).into_iter().collect();
+                let mut message = json!({ "text": params["text"], "metadata": params["metadata"] });
+                message["blocks"] = blocks.unwrap_or_default();
                 json!({ "channel": CHANNEL, "ts": self.show(message, params, None) })
             }
             "chat.update" => {
@@ -159,7 +180,9 @@ impl State {
         self.sent.push(Sent { ts: ts.clone(), thread, text, file, at: Instant::now(), params: params.clone() });
         let mut echo = Envelope::around(message);
         self.push(&echo);
-        self.history.push(echo.payload["event"].take());
+        let mut message = echo.payload["event"].take();
+        message["blocks"] = params["blocks"].clone();
+        self.history.push(message);
         ts
     }
 

@@ -43,7 +43,6 @@ pub struct Sent {
     pub text: String,
     pub file: Option<Vec<u8>>,
     pub at: Instant,
-    /// Shared, since copies of a long message's blocks would show in the benchmark.
     params: Arc<Value>,
 }
 
@@ -104,7 +103,7 @@ impl Slack {
         self
     }
 
-    /// Takes any call unchecked, for timing.
+    /// Takes any call unchecked and keeps no styles, for timing.
     pub fn lenient() -> Self {
         let slack = Self::default();
         slack.state.change(|state| state.is_lenient = true);

@@ -54,7 +54,10 @@ fn upload_parameters(parts: &[Part]) -> Value {
 async fn handle(state: Arc<Observed<State>>, faults: Faults, request: HttpRequest, body: web::Bytes) -> HttpResponse {
     let method = request.match_info().query("method");
     let parts = files::parts(&request, &body).await;
-    let params = parts.as_deref().map_or_else(|| parameters(&body), upload_parameters);
+    let mut params = parts.as_deref().map_or_else(|| parameters(&body), upload_parameters);
+    if let Some(entities) = params.get_mut("entities").filter(|_| state.lock().is_lenient) {
+        *entities = json!([]);
+    }
     let file = parts.into_iter().flatten().find(|part| part.file_name.is_some()).map(|part| part.bytes);
     if request.match_info().query("token") != TOKEN {
         return refuse(401, "Unauthorized", &json!({}));

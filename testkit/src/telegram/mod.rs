@@ -115,7 +115,7 @@ impl Telegram {
         self
     }
 
-    /// Takes any call unchecked, for timing.
+    /// Takes any call unchecked and keeps no styles, for timing.
     pub fn lenient() -> Self {
         let telegram = Self::default();
         telegram.state.change(|state| state.is_lenient = true);
