@@ -19,6 +19,8 @@ use crate::render::{self, notices};
 
 /// A plain chunk this short that is still refused is not refused for its length.
 const SHORTEST_RESPLIT: usize = 512;
+/// Enough for that of a call in flight.
+const PROGRESS_WIDTH: usize = 144;
 /// With a reply's id, the origin of the notice that it did not arrive.
 pub(super) const UNDELIVERED: &str = "undelivered ";
 
@@ -78,6 +80,11 @@ pub(super) fn read_chunk(row: &Row<'_>) -> Result<Chunk> {
         position: row.get("position")?,
         progress: columns::json(row, "progress")?,
     })
+}
+
+/// SQLite changes a row in place only if it keeps its size, and otherwise writes the body anew.
+fn padded(progress: Progress) -> String {
+    format!("{:PROGRESS_WIDTH$}", serde_json::json!(progress).to_string())
 }
 
 impl Db<'_> {
@@ -217,7 +224,7 @@ impl Db<'_> {
     ) -> Result<()> {
         for (position, body) in (first_position..).zip(bodies) {
             let sql = "INSERT INTO chunks (reply, position, open, progress, body) VALUES (?, ?, 1, ?, ?)";
-            self.execute(sql, (reply, position, Json(progress), Json(body)))?;
+            self.execute(sql, (reply, position, padded(progress), Json(body)))?;
         }
         Ok(())
     }
@@ -234,7 +241,7 @@ impl Db<'_> {
     pub(super) fn save_progress(&self, chunk: i64, progress: Progress) -> Result<()> {
         self.execute(
             "UPDATE chunks SET progress = ?, open = ? WHERE id = ?",
-            (Json(progress), progress.is_open(), chunk),
+            (padded(progress), progress.is_open(), chunk),
         )
         .map(drop)
     }

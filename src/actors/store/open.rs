@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
 
 use super::failure::{explain, find_damage};
@@ -48,9 +49,11 @@ fn readable_version(connection: &Connection, path: &Path) -> Result<u32, Problem
 fn prepare(connection: &mut Connection, version: u32) -> rusqlite::Result<()> {
     connection.execute_batch(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
-         PRAGMA foreign_keys = ON; PRAGMA secure_delete = FAST; PRAGMA cache_size = -1024;
+         PRAGMA foreign_keys = ON; PRAGMA secure_delete = FAST; PRAGMA cache_size = -512;
          PRAGMA journal_size_limit = 4194304;",
     )?;
+    // Otherwise a statement is planned again whenever a parameter is bound that might change its plan.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     connection.set_prepared_statement_cache_capacity(96);
     for (migration, produces) in MIGRATIONS.iter().zip(1..).skip(version as usize) {
         let transaction = connection.transaction()?;
