@@ -4,10 +4,9 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, timeout};
 
 use super::OutboxParts;
-use crate::actors::STORE_RETRY;
 use crate::actors::media::AnswerSent;
 use crate::actors::store::{Attempt, ChunkBody, NextAttempt};
 use crate::actors::transports::{FindSent, Payload, SendChunk, TransportLink};
@@ -96,32 +95,25 @@ impl Lane {
     /// Records the call just made and begins the next, in one commit. Only this future knows the
     /// outcome, so it waits for the store instead of letting go.
     async fn advance(&self, transport: &TransportLink, made: Option<(SendOutcome, Attempt)>) -> NextAttempt {
-        loop {
-            let is_open = self.last_call.borrow().is_none_or(|last_call| Instant::now() < last_call);
-            let (conversation, limits, outcome) = (self.conversation.clone(), transport.capabilities, made.clone());
-            let committing = self.parts.store.transact(move |db| {
-                let finished =
-                    outcome.map(|(outcome, attempt)| db.finish_attempt(&attempt, &outcome, limits)).transpose()?;
-                Ok((finished, if is_open { db.begin_attempt(&conversation, limits)? } else { NextAttempt::Nothing }))
-            });
-            let Ok((finished, next)) = committing.await else {
-                sleep(STORE_RETRY).await;
-                continue;
-            };
-            if let Some(answer) = finished.flatten().filter(|reply| reply.kind == ReplyKind::Answer) {
-                fault::point("outbox.recorded");
-                self.parts.media.do_send(AnswerSent { conversation: answer.conversation, markdown: answer.text });
-            }
-            return next;
+        let (conversation, limits, last_call) =
+            (self.conversation.clone(), transport.capabilities, self.last_call.clone());
+        let committing = self.parts.store.insist(move |db| {
+            let finished = made.map(|(outcome, attempt)| db.finish_attempt(&attempt, &outcome, limits)).transpose()?;
+            let is_open = last_call.borrow().is_none_or(|last_call| Instant::now() < last_call);
+            Ok((finished, if is_open { db.begin_attempt(&conversation, limits)? } else { NextAttempt::Nothing }))
+        });
+        let (finished, next) = committing.await;
+        if let Some(answer) = finished.flatten().filter(|reply| reply.kind == ReplyKind::Answer) {
+            fault::point("outbox.recorded");
+            self.parts.media.do_send(AnswerSent { conversation: answer.conversation, markdown: answer.text });
         }
+        next
     }
 
     async fn give_up(self) {
         let message = format!("The {} transport is no longer set up.", self.conversation.transport);
         let problem =
             Problem::new("transport_off", message, "Restore its section in config.toml, or discard the reply.");
-        if self.parts.store.transact(move |db| db.fail_conversation(&self.conversation, &problem)).await.is_err() {
-            sleep(STORE_RETRY).await;
-        }
+        self.parts.store.insist(move |db| db.fail_conversation(&self.conversation, &problem)).await;
     }
 }

@@ -1,7 +1,5 @@
 //! Calls to the Web API, and what its errors mean. Most failures come as HTTP 200.
 
-use std::time::Duration;
-
 use awc::http::StatusCode;
 use awc::{ClientRequest, SendClientRequest};
 use secrecy::{ExposeSecret, SecretString};
@@ -10,12 +8,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::Url;
 
+use crate::actors::transports::CALL_DEADLINE;
 use crate::actors::transports::failure::{Failure, Verdict};
 use crate::model::problem::Problem;
 use crate::net::{self, CallError};
 use crate::settings::transports::SlackSettings;
 
-pub const CALL_DEADLINE: Duration = Duration::from_secs(20);
 /// The code of a failure to read a thread whose root was deleted.
 pub const THREAD_GONE: &str = "thread_gone";
 
@@ -73,7 +71,7 @@ pub fn unanswered(error: CallError) -> Failure {
 
 async fn result_of<T: DeserializeOwned>(request: SendClientRequest) -> Result<T, Failure> {
     let response = net::finish(request, CALL_DEADLINE).await.map_err(unanswered)?;
-    let unusable = || unanswered(CallError::Uncertain(format!("HTTP {} without a usable answer", response.status)));
+    let unusable = || Failure::unusable("Slack", response.status);
     let rate_limited = || {
         let fix = "The bridge waits as long as Slack asks.";
         Verdict::NotSent(response.retry_after).because("rate_limited", "Slack limits requests.", fix)

@@ -120,8 +120,11 @@ fn paragraphs(body: &StyledText, has_links: bool) -> Vec<Group<Element<'_>>> {
         let mut cuts: Vec<usize> = edges.filter(|at| range.contains(at)).chain([range.start, range.end]).collect();
         cuts.sort_unstable();
         cuts.dedup();
+        let (mut ahead, mut open) = (body.spans.iter().peekable(), Vec::<&Span>::new());
         let runs = cuts.windows(2).flat_map(|cut| {
-            let styles = body.spans.iter().filter(|span| span.range.contains(&cut[0])).map(|span| &span.style);
+            open.extend(std::iter::from_fn(|| ahead.next_if(|span| span.range.start <= cut[0])));
+            open.retain(|span| span.range.end > cut[0]);
+            let styles = open.iter().map(|span| &span.style);
             run(&body.text[cut[0]..cut[1]], styles, has_links)
         });
         Group { r#type: kind, elements: runs.collect() }
@@ -149,7 +152,7 @@ fn run<'a>(text: &'a str, styles: impl Iterator<Item = &'a Style>, has_links: bo
         url,
         style: look,
     };
-    if is_code || target.is_some() || !has_links {
+    if is_code || target.is_some() || !has_links || !text.contains("://") {
         return vec![element(text, target)];
     }
     // Slack does not make links of addresses in rich text.

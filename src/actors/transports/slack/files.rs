@@ -1,7 +1,6 @@
 //! Files in and out. The bot's token goes to Slack's own hosts and nowhere else.
 
 use std::path::Path;
-use std::time::Duration;
 
 use awc::ClientResponse;
 use awc::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE, LOCATION};
@@ -10,14 +9,14 @@ use serde_json::{Value, json};
 use tokio::time::timeout;
 use url::Url;
 
-use super::api::{Api, CALL_DEADLINE, unanswered};
+use super::api::{Api, unanswered};
 use super::place::Place;
 use crate::actors::transports::failure::{Failure, Verdict};
+use crate::actors::transports::{CALL_DEADLINE, UPLOAD_DEADLINE};
 use crate::model::media::{FetchError, LoadedFile};
 use crate::model::problem::Problem;
 use crate::net::{self, CallError};
 
-const UPLOAD_DEADLINE: Duration = Duration::from_secs(300);
 const MAX_REDIRECTS: usize = 3;
 /// A download may be redirected to a signed address here, which needs no token.
 const STORAGE: [&str; 2] = ["https://slack-edge.com", "https://slack-files.com"];

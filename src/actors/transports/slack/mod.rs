@@ -21,16 +21,16 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use actix::{Actor, AsyncContext, Context, Handler, Recipient, ResponseActFuture, SpawnHandle, fut};
+use actix::{Actor, AsyncContext, Context, Handler, ResponseActFuture, SpawnHandle, fut};
 use tokio::sync::Notify;
 
 use self::api::Api;
 pub(super) use self::guide::GUIDE;
 use self::receiving::Pushes;
 use super::gap::Gap;
-use super::{Acknowledgement, FetchFile, FindSent, Gesture, SendChunk, Surroundings, Webhook, report_send};
+use super::intake::Intake;
+use super::{Acknowledgement, FetchFile, FindSent, Gesture, SendChunk, Surroundings, Webhook, send_reporting};
 use crate::actors::health::Health;
-use crate::actors::inbox::Admit;
 use crate::actors::store::Store;
 use crate::actors::supervision::supervised;
 use crate::actors::{Drain, respond};
@@ -65,8 +65,6 @@ pub struct Slack {
 struct Channel {
     api: Api,
     settings: SlackSettings,
-    /// Names the binding in the store, so that nothing read under one counts under the next.
-    account: String,
     bot_user: OnceCell<String>,
     /// By address, the owner's latest message, until it is marked as read.
     unmarked: RefCell<HashMap<String, String>>,
@@ -75,24 +73,24 @@ struct Channel {
     nudge: Notify,
     gap: Gap,
     mode: Mode,
-    inbox: Recipient<Admit>,
+    intake: Intake,
     store: Store,
     health: Health,
 }
 
 impl Slack {
     pub(super) fn new(settings: &SlackSettings, around: &Surroundings<'_>, health: Health) -> Result<Self, Problem> {
+        let account = format!("{NAME}:{}:{}:{}", settings.team_id, settings.channel_id, settings.owner_id);
         let channel = Channel {
             api: Api::new(settings)?,
             settings: settings.clone(),
-            account: format!("{NAME}:{}:{}:{}", settings.team_id, settings.channel_id, settings.owner_id),
             bot_user: OnceCell::new(),
             unmarked: RefCell::default(),
             pushes: Cell::default(),
             nudge: Notify::new(),
             gap: Gap::default(),
             mode: around.mode,
-            inbox: around.inbox.clone(),
+            intake: Intake::new(&around.inbox, account),
             store: around.store.clone(),
             health,
         };
@@ -130,7 +128,8 @@ impl Handler<SendChunk> for Slack {
     type Result = ResponseActFuture<Self, SendOutcome>;
 
     fn handle(&mut self, chunk: SendChunk, _: &mut Self::Context) -> Self::Result {
-        self.work(async move |channel| report_send(&channel.health, channel.send(&chunk).await))
+        let channel = self.channel.clone();
+        respond(async move { send_reporting(&channel.health, channel.send(&chunk)).await })
     }
 }
 
@@ -138,7 +137,7 @@ impl Handler<FindSent> for Slack {
     type Result = ResponseActFuture<Self, Option<String>>;
 
     fn handle(&mut self, search: FindSent, _: &mut Self::Context) -> Self::Result {
-        self.work(async move |channel| channel.find(&search).await.inspect(|_| channel.health.clear("sending")))
+        self.work(async move |channel| channel.find(&search).await)
     }
 }
 

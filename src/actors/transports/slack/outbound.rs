@@ -4,24 +4,20 @@ use std::time::Duration;
 
 use serde::Serialize;
 use serde_json::{Value, json};
-use tokio::time::{sleep, timeout};
 
 use super::inbound::{Message, list};
 use super::place::{Place, ts_of};
 use super::threads::{OPENS, is_in};
 use super::{Channel, blocks, text};
 use crate::actors::transports::failure::Failure;
+use crate::actors::transports::search::find_sent;
 use crate::actors::transports::{FindSent, Gesture, GestureKind, Payload, SendChunk};
 use crate::fault;
 use crate::model::button::Button;
-use crate::model::delivery::SendOutcome;
 use crate::model::reply::StyledText;
 use crate::render::excerpt;
 
 const METADATA_TYPE: &str = "bridge_reply";
-/// The pause before each look for an uncertain send, since history lags.
-const LOOKS: [Duration; 3] = [Duration::ZERO, Duration::from_secs(1), Duration::from_secs(3)];
-const SEARCH_DEADLINE: Duration = Duration::from_secs(20);
 /// How far Slack's clock may be behind ours.
 pub const CLOCK_SLACK: Duration = Duration::from_secs(60);
 
@@ -41,16 +37,12 @@ impl Channel {
         Place { channel: &self.settings.channel_id, thread }
     }
 
-    pub async fn send(&self, chunk: &SendChunk) -> SendOutcome {
-        if !is_in(&chunk.conversation, &self.settings.channel_id) {
-            return Failure::chat_changed("slack.channel_id").into();
-        }
-        let sent = self.deliver(chunk).await;
-        sent.map_or_else(SendOutcome::from, |provider_id| SendOutcome::Delivered { provider_id })
-    }
-
-    async fn deliver(&self, chunk: &SendChunk) -> Result<Option<String>, Failure> {
+    /// Returns the message's `ts`.
+    pub async fn send(&self, chunk: &SendChunk) -> Result<Option<String>, Failure> {
         let SendChunk { conversation, payload, tag, .. } = chunk;
+        if !is_in(conversation, &self.settings.channel_id) {
+            return Err(Failure::chat_changed("slack.channel_id"));
+        }
         let root = self.root_of(conversation).await?;
         let place = self.place(root.as_deref());
         let (body, buttons) = match payload {
@@ -99,22 +91,13 @@ impl Channel {
 
     pub async fn find(&self, FindSent { chunk, since }: &FindSent) -> Option<String> {
         let oldest = is_in(&chunk.conversation, &self.settings.channel_id).then(|| ts_of(*since - CLOCK_SLACK))?;
-        let look = async || {
-            let root = self.root_of(&chunk.conversation).await.ok()?;
-            let bot_user = self.identify().await.ok()?;
+        find_sent(&self.health, async || {
+            let (root, bot_user) = (self.root_of(&chunk.conversation).await?, self.identify().await?);
             let is_it = |it: &Message| it.user.as_deref() == Some(bot_user) && shows(it, chunk);
-            Some(self.api.pages(self.place(root.as_deref()), &[("oldest", &oldest)]).find(is_it).await.ok()??.ts)
-        };
-        let search = async {
-            for pause in LOOKS {
-                sleep(pause).await;
-                if let found @ Some(_) = look().await {
-                    return found;
-                }
-            }
-            None
-        };
-        timeout(SEARCH_DEADLINE, search).await.ok()?
+            let found = self.api.pages(self.place(root.as_deref()), &[("oldest", &oldest)]).find(is_it).await?;
+            Ok(found.map(|message| message.ts))
+        })
+        .await
     }
 
     pub async fn gesture(&self, Gesture { conversation, kind }: Gesture) -> Result<(), Failure> {

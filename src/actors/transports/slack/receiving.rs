@@ -9,10 +9,8 @@ use serde_json::Value;
 use super::identity::Identity;
 use super::inbound::{Accepted, Parser};
 use super::{Channel, threads};
-use crate::actors::inbox::Admit;
 use crate::actors::transports::failure::Failure;
 use crate::actors::transports::receiving::{Setback, keep_trying};
-use crate::fault;
 use crate::model::problem::Problem;
 use crate::model::reply::Mode;
 
@@ -37,7 +35,7 @@ pub enum Pushes {
 impl Channel {
     pub async fn keep_receiving(self: Rc<Self>) {
         // Records the first start, even if Slack cannot be reached yet. Catching up tries again.
-        let (account, channel) = (self.account.clone(), self.settings.channel_id.clone());
+        let (account, channel) = (self.intake.account.clone(), self.settings.channel_id.clone());
         let _ =
             self.store.transact(move |db| db.account(&account).and(threads::leave_other_channels(db, &channel))).await;
         let Some(app_token) = &self.settings.app_token else { return self.keep_catching_up().await };
@@ -94,14 +92,7 @@ impl Channel {
             }
             messages.push(message);
         }
-        let (has_messages, cursor) = (!messages.is_empty(), cursor.map(|cursor| cursor.to_string()));
-        self.inbox
-            .send(Admit { account: self.account.clone(), messages, caught_up: cursor.is_some(), cursor })
-            .await??;
-        if has_messages {
-            fault::point("transport.admitted");
-        }
-        Ok(())
+        self.intake.admit(messages, cursor.is_some(), cursor.map(|cursor| cursor.to_string())).await
     }
 
     fn expect_pushes(&self, pushes: Pushes) {
@@ -139,7 +130,7 @@ impl Channel {
 
     /// Returns how many messages were new.
     async fn catch_up(&self) -> Result<usize, Setback> {
-        let (account, channel) = (self.account.clone(), self.settings.channel_id.clone());
+        let (account, channel) = (self.intake.account.clone(), self.settings.channel_id.clone());
         let position = self.store.transact(move |db| {
             let first_start = db.account(&account)?.first_start;
             let cursor = db.cursor(&account)?.and_then(|cursor| cursor.parse().ok()).unwrap_or(first_start);

@@ -11,8 +11,9 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, timeout};
 
 use super::Channel;
-use super::api::{Api, CALL_DEADLINE};
+use super::api::Api;
 use super::inbound::read_payload;
+use crate::actors::transports::CALL_DEADLINE;
 use crate::actors::transports::receiving::{Setback, keep_receiving};
 use crate::model::backoff;
 use crate::model::problem::Problem;

@@ -4,8 +4,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use secrecy::{ExposeSecret, SecretString};
-use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::actors::transports::failure::{Failure, Verdict};
@@ -61,7 +61,7 @@ impl Api {
     pub async fn call<T: DeserializeOwned>(
         &self,
         method: &str,
-        params: &Value,
+        params: &impl Serialize,
         deadline: Duration,
     ) -> Result<T, Failure> {
         Self::result_of(self.post(method).send_json(params), deadline).await

@@ -1,5 +1,6 @@
 //! One chunk or gesture as one call. Styles go as entities, so nothing is escaped or parsed.
 
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::Bot;
@@ -37,8 +38,13 @@ impl Bot {
     }
 
     async fn send_text(&self, mut params: Value, body: &StyledText, buttons: &[Button]) -> Result<Value, Failure> {
-        params["text"] = json!(body.text);
-        params["entities"] = entities(body);
+        #[derive(Serialize)]
+        struct Post<'a> {
+            text: &'a str,
+            entities: Vec<Entity<'a>>,
+            #[serde(flatten)]
+            params: Value,
+        }
         // A preview would make Telegram fetch an address that the model wrote.
         params["link_preview_options"] = json!({ "is_disabled": true });
         if !buttons.is_empty() {
@@ -46,7 +52,7 @@ impl Bot {
             let rows: Vec<Value> = Button::rows(buttons).map(|row| row.iter().map(key).collect()).collect();
             params["reply_markup"] = json!({ "inline_keyboard": rows });
         }
-        self.api.call("sendMessage", &params, CALL_DEADLINE).await
+        self.api.call("sendMessage", &Post { text: &body.text, entities: entities(body), params }, CALL_DEADLINE).await
     }
 
     /// For the bound chat alone, so that a stranger who finds the bot sees none.
@@ -81,27 +87,33 @@ impl Bot {
     }
 }
 
-fn entities(StyledText { text, spans }: &StyledText) -> Value {
-    let (mut counted, mut offset) = (0, 0);
-    let place = |Span { range, style }: &Span| {
-        offset += text[counted..range.start].encode_utf16().count();
-        counted = range.start;
-        let mut entity = entity(style);
-        (entity["offset"], entity["length"]) = (json!(offset), json!(text[range.clone()].encode_utf16().count()));
-        entity
-    };
-    spans.iter().map(place).collect()
+#[derive(Serialize)]
+struct Entity<'a> {
+    r#type: &'static str,
+    /// In UTF-16 units, as is the length.
+    offset: usize,
+    length: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    url: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    language: Option<&'a str>,
 }
 
-fn entity(style: &Style) -> Value {
-    match style {
-        Style::Bold => json!({ "type": "bold" }),
-        Style::Italic => json!({ "type": "italic" }),
-        Style::Strikethrough => json!({ "type": "strikethrough" }),
-        Style::Quote => json!({ "type": "blockquote" }),
-        Style::Link { url } => json!({ "type": "text_link", "url": url }),
-        Style::Code => json!({ "type": "code" }),
-        Style::CodeBlock { language: Some(language) } => json!({ "type": "pre", "language": language }),
-        Style::CodeBlock { language: None } => json!({ "type": "pre" }),
-    }
+fn entities(StyledText { text, spans }: &StyledText) -> Vec<Entity<'_>> {
+    let (mut counted, mut offset) = (0, 0);
+    let entities = spans.iter().map(|Span { range, style }| {
+        offset += text[counted..range.start].encode_utf16().count();
+        counted = range.start;
+        let (kind, url, language) = match style {
+            Style::Bold => ("bold", None, None),
+            Style::Italic => ("italic", None, None),
+            Style::Strikethrough => ("strikethrough", None, None),
+            Style::Quote => ("blockquote", None, None),
+            Style::Link { url } => ("text_link", Some(url.as_str()), None),
+            Style::Code => ("code", None, None),
+            Style::CodeBlock { language } => ("pre", None, language.as_deref()),
+        };
+        Entity { r#type: kind, offset, length: text[range.clone()].encode_utf16().count(), url, language }
+    });
+    entities.collect()
 }
