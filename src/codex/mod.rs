@@ -25,11 +25,18 @@ use crate::settings::{CodexSettings, Home, Secrets};
 /// The code with which [`Thread::find`] fails while Codex may still be working on the submission.
 pub const UNFINISHED: &str = "turn_unfinished";
 
+/// The code with which a steer or an interrupt is refused for coming too late.
+pub const TURN_OVER: &str = "turn_over";
+
 /// The code with which a connection gives way to a fresh one, though nothing is wrong.
 pub const RECONNECT: &str = "reconnect";
 
 pub fn reconnect() -> Problem {
     Problem::new(RECONNECT, "The connection to Codex is being renewed.", "Wait a moment.")
+}
+
+fn turn_is_over() -> Problem {
+    Problem::new(TURN_OVER, "The turn has ended.", "The message runs as a turn of its own.")
 }
 
 pub fn backend(home: &Home, settings: &CodexSettings, secrets: &Secrets) -> Box<dyn Backend> {
@@ -140,7 +147,8 @@ pub trait Thread {
     fn reach(&self) -> Reach;
 
     /// After [`UNFINISHED`]: the turn that took the submission, whose events are yet to come.
-    /// `Refused` means that there is no telling whether Codex got it.
+    /// `Refused` means that there is no telling whether Codex got it, and `NotNow` that the running
+    /// turn, which is not ours so far, will tell by a receipt or by its end.
     async fn rejoin(&mut self, _submission: &Submission) -> Result<TurnId, Failure> {
         Err(Failure::Refused(Problem::new(UNFINISHED, "The turn cannot be rejoined.", "Check Codex.")))
     }

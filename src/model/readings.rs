@@ -41,7 +41,10 @@ pub struct Readings {
     pub context: Option<Context>,
     pub limits: Vec<UsageLimit>,
     pub timeline: Timeline,
+    /// A turn runs that holds no message of ours.
     pub desk_is_busy: bool,
+    /// That turn is a compaction that the chat asked for.
+    pub is_compacting: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

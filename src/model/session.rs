@@ -46,8 +46,10 @@ impl SessionRecord {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Errand {
-    /// A stop that found no turn of ours.
+    /// A stop that found no turn, and has said so. It ends what was left in the background.
     Stop,
+    /// A stop that found the desk's turn or a compaction, and is yet to be answered.
+    StopOtherTurn,
     Compact,
     ConfirmRestart,
     /// Say what can be done with the thread that was just attached.

@@ -6,6 +6,8 @@ use crate::model::ids::ApprovalCode;
 use crate::model::problem::Problem;
 use crate::model::question::{Field, SKIP};
 
+const USE_THE_CODE: &str = "Answer with the code or the buttons under the request.";
+
 pub fn heading(kind: ApprovalKind) -> &'static str {
     match kind {
         ApprovalKind::Command => "Codex asks to run a command",
@@ -103,5 +105,10 @@ pub fn code_needed(waiting: usize) -> String {
         1 => "The waiting request had not been shown here when you wrote".to_owned(),
         several => format!("{several} requests are waiting"),
     };
-    format!("{why}, so nothing was done. Answer with the code or the buttons under the request.")
+    format!("{why}, so nothing was done. {USE_THE_CODE}")
+}
+
+pub fn still_waiting(waiting: usize) -> String {
+    let what = if waiting > 1 { format!("{waiting} requests are") } else { "A request is".to_owned() };
+    format!("{what} still waiting: your message is kept as a prompt, and answers nothing. {USE_THE_CODE}")
 }

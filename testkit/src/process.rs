@@ -28,8 +28,16 @@ pub fn try_signal(pid: u32, signal: Signal) -> bool {
     kill_process(Pid::from_raw(pid.cast_signed()).unwrap(), signal).is_ok()
 }
 
+fn state(pid: u32) -> Option<char> {
+    ps(&["-o", "stat=", "-p", &pid.to_string()]).trim().chars().next()
+}
+
 pub fn is_running(pid: u32) -> bool {
-    ps(&["-o", "stat=", "-p", &pid.to_string()]).trim().chars().next().is_some_and(|state| state != 'Z')
+    state(pid).is_some_and(|state| state != 'Z')
+}
+
+pub fn is_frozen(pid: u32) -> bool {
+    state(pid) == Some('T')
 }
 
 /// Every live process: its id, its parent's, and its command line.

@@ -18,7 +18,7 @@ use super::{Drain, Wake, answers_with, respond};
 use crate::fault;
 use crate::model::approval::Approval;
 use crate::model::ids::{ApprovalCode, MessageKey, random_hex};
-use crate::model::message::{Body, Content, Conversation, Inbound, MAX_PROMPT_CHARS, MessageState};
+use crate::model::message::{Body, Content, Conversation, Inbound, MAX_PROMPT_CHARS, MessageState, OPERATOR};
 use crate::model::problem::Problem;
 use crate::model::reply::{Reply, ReplyState};
 use crate::settings::AuditSettings;
@@ -290,7 +290,7 @@ impl Handler<Respond> for Inbox {
     type Result = Response<Approval>;
 
     fn handle(&mut self, Respond(code, response): Respond, _: &mut Self::Context) -> Self::Result {
-        self.change(move |db| db.respond(&code, &response))
+        self.change(move |db| db.respond(&code, &response, OPERATOR))
     }
 }
 

@@ -75,11 +75,10 @@ impl Controls {
         };
         let steer = matches!(command, Some(Command::Steer(_)));
         let Outcome { answer, buttons, prompt, moved_to } = match command {
-            None => {
-                let is_plain = age == Age::Fresh && content.is_only_words();
-                let answer = if is_plain { commands::answer_in_plain_words(db, message, &content.text)? } else { None };
-                Outcome { prompt: answer.is_none().then(|| content.text.clone()), answer, ..Outcome::default() }
+            None if age == Age::Fresh && content.is_only_words() => {
+                commands::answer_in_plain_words(db, message, &content.text)?
             }
+            None => Outcome::prompt(&content.text),
             // A late prompt can wait for a go-ahead, and a late pause still protects.
             Some(command) if age != Age::Fresh && !matches!(command, Command::Steer(_) | Command::Pause) => {
                 notices::COMMAND_TOO_OLD.into()

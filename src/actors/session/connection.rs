@@ -106,6 +106,8 @@ async fn connect(shared: &Shared) -> Result<Runner<'_>, Problem> {
     // The app's task changes only when the owner binds another.
     let is_replacement =
         thread.reach() != Reach::App && standing.record.thread.as_ref().is_some_and(|stored| stored.id != record.id);
+    // On the shared server the thread runs with whatever was named last, and not with what is configured.
+    let tuning = tuning.filter(|_| thread.reach() == Reach::Child || !shared.is_tuned_by_chat(&standing.record));
     let saving = shared.commit(move |db| {
         db.save_thread(id, &record, is_replacement)?;
         if !models.is_empty() {

@@ -31,6 +31,7 @@ use crate::codex::Backend;
 use crate::model::ids::SessionId;
 use crate::model::message::Conversation;
 use crate::model::problem::Problem;
+use crate::model::session::SessionRecord;
 use crate::model::turn::Submission;
 use crate::prompt::authority::Authority;
 use crate::settings::{CodexSettings, Secrets};
@@ -116,6 +117,11 @@ impl Shared {
             Err(problem) => self.health.report("authority", problem),
         }
         loaded
+    }
+
+    /// If so, each turn names its model, and what the desk sets meanwhile is not the session's.
+    fn is_tuned_by_chat(&self, record: &SessionRecord) -> bool {
+        self.parts.settings.model_from_chat && !record.is_attached
     }
 
     async fn draining(&self) {

@@ -16,7 +16,8 @@ use crate::model::turn::{Fate, TurnEnd, TurnItem};
 /// Replies are kept for longer, and it is by its reply that a turn is known to have been mirrored.
 const OLDEST_MISSED: Duration = Duration::from_secs(3 * 24 * 3600);
 
-/// Settles every open submission, except those of a turn that goes on, which is returned.
+/// Settles every open submission, except those of a turn that goes on, which is returned, and those
+/// that a turn at the desk may yet take.
 pub async fn resume(shared: &Shared, thread: &mut dyn Thread) -> Result<Option<Running>, Problem> {
     loop {
         match settlement::recover(shared, thread).await {
@@ -28,14 +29,14 @@ pub async fn resume(shared: &Shared, thread: &mut dyn Thread) -> Result<Option<R
         match thread.rejoin(&first).await {
             Ok(id) => {
                 let mut turn = Running::new(id, first, Instant::now());
-                turn.is_rejoined = true;
                 turn.submissions.extend(open);
                 return Ok(Some(turn));
             }
             Err(Failure::Refused(problem)) => {
                 shared.record(move |db| db.settle(&[first.id], &Fate::Attention(problem))).await?;
             }
-            Err(failure) => return Err(failure.into()),
+            Err(Failure::NotNow(_)) => return Ok(None),
+            Err(Failure::Lost(problem)) => return Err(problem),
         }
     }
 }

@@ -24,8 +24,8 @@ pub struct Running {
     pub items: Vec<TurnItem>,
     /// Codex refuses to steer or interrupt a turn before it has announced it.
     pub has_begun: bool,
-    /// It was found running, and only a receipt shows that it is ours and not the desk's.
-    pub is_rejoined: bool,
+    /// On the shared server, until the receipt: a start on a busy thread is given the running turn's id.
+    pub may_be_the_desks: bool,
     pub accepts_steers: bool,
     /// Codex has asked something in passing, so the conversation's messages are for this turn.
     pub is_wondering: bool,
@@ -67,7 +67,7 @@ impl Running {
             submissions: vec![start],
             items: Vec::new(),
             has_begun: false,
-            is_rejoined: false,
+            may_be_the_desks: false,
             accepts_steers: true,
             is_wondering: false,
             has_acted: false,

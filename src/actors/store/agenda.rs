@@ -16,6 +16,9 @@ pub struct Standing {
     pub has_work: bool,
     pub errands: Vec<(Errand, Conversation)>,
     pub queued: usize,
+    pub is_submitted: bool,
+    /// The owner has stopped a submission that is still open.
+    pub must_stop: bool,
     pub is_paused: bool,
     pub generation: u64,
 }
@@ -33,11 +36,12 @@ impl Db<'_> {
             self.rows(sql, [session], |row| Ok((columns::name(row, "errand")?, columns::conversation(row)?)))?;
         let has_errand = |wanted| errands.iter().any(|(errand, _)| *errand == wanted);
         let (queued, is_paused) = (self.queued_for(session)?, self.is_paused()?);
-        let is_submitted = self.count("SELECT count(*) FROM submissions WHERE session = ?", [session])? > 0;
+        let open = self.open_submissions(session)?;
+        let (is_submitted, must_stop) = (!open.is_empty(), open.iter().any(|open| open.stop_requested));
         let wants_turn = is_submitted || (!is_paused && (queued > 0 || has_errand(Errand::Compact)));
-        let has_work = wants_turn || has_errand(Errand::ConfirmRestart);
+        let has_work = wants_turn || has_errand(Errand::ConfirmRestart) || has_errand(Errand::StopOtherTurn);
         let (record, generation) = (self.session(session)?, self.generation()?);
-        Ok(Standing { record, wants_turn, has_work, errands, queued, is_paused, generation })
+        Ok(Standing { record, wants_turn, has_work, errands, queued, is_submitted, must_stop, is_paused, generation })
     }
 
     /// The sessions besides `live` that need an actor.
@@ -59,10 +63,9 @@ impl Db<'_> {
         self.execute(sql, (session, Name(errand), &from.transport, &from.address)).map(drop)
     }
 
-    /// False if it had been withdrawn.
-    pub fn close_errand(&self, session: SessionId, errand: Errand, from: &Conversation) -> Result<bool> {
+    pub fn close_errand(&self, session: SessionId, errand: Errand, from: &Conversation) -> Result<()> {
         let sql = "DELETE FROM errands WHERE session = ? AND errand = ? AND transport = ? AND address = ?";
-        Ok(self.execute(sql, (session, Name(errand), &from.transport, &from.address))? > 0)
+        self.execute(sql, (session, Name(errand), &from.transport, &from.address)).map(drop)
     }
 
     /// Codex cannot be reached, which is then the answer to each errand.

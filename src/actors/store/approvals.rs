@@ -12,6 +12,9 @@ use crate::model::question::{self, Choice, Field};
 use crate::model::reply::{ReplyKind, ReplyState};
 use crate::render::{buttons, requests};
 
+/// Stands in the audit trail where a transport's name would.
+const DESK: &str = "desk";
+
 /// What the owner said to a request, not yet checked against it.
 pub enum Response {
     Decision(Decision),
@@ -29,6 +32,10 @@ fn read_approval(row: &Row<'_>) -> Result<Approval> {
         created_at: columns::time(row, "created_at")?,
         delivered_at: row.get::<_, Option<Time>>("delivered_at")?.map(|Time(at)| at),
     })
+}
+
+fn closed_by(code: &ApprovalCode, side: &str) -> String {
+    format!("{code} by {side}")
 }
 
 impl Db<'_> {
@@ -82,7 +89,7 @@ impl Db<'_> {
     }
 
     /// The one way in which the owner closes a request, from a chat or through the API.
-    pub fn respond(&self, code: &ApprovalCode, response: &Response) -> Checked<Approval> {
+    pub fn respond(&self, code: &ApprovalCode, response: &Response, transport: &str) -> Checked<Approval> {
         let approval = match self.approval(code)? {
             Some(approval) if approval.state == ApprovalState::Waiting => approval,
             stale => return Ok(Err(requests::stale(stale.map(|approval| approval.state)))),
@@ -100,7 +107,7 @@ impl Db<'_> {
         };
         match verdict {
             Ok(verdict) => {
-                self.close_approval(code, Some(&verdict))?;
+                self.close_approval(code, Some(&verdict), Some(transport))?;
                 Ok(Ok(Approval { state: (&verdict).into(), verdict: Some(verdict), ..approval }))
             }
             Err(why) => {
@@ -110,8 +117,22 @@ impl Db<'_> {
         }
     }
 
+    /// Codex does not pass on what the desk said.
+    pub fn settle_at_the_desk(&self, code: &ApprovalCode) -> Result<()> {
+        let Some(Approval { conversation, .. }) = self.approval(code)? else { return Ok(()) };
+        // The desk's answer stands even if the chat's came a moment later.
+        if !self.close_approval(code, None, Some(DESK))? {
+            self.audit("decision", "expired", Some(&conversation), &closed_by(code, DESK))?;
+        }
+        if self.is_prompt_out(code)? { self.notify(&conversation, requests::settled_at_the_desk(code)) } else { Ok(()) }
+    }
+
+    pub fn expire_approval(&self, code: &ApprovalCode) -> Result<()> {
+        self.close_approval(code, None, None).map(drop)
+    }
+
     /// Without a verdict it expires. False if it was not waiting. A prompt that has not gone out is withdrawn.
-    pub fn close_approval(&self, code: &ApprovalCode, verdict: Option<&Verdict>) -> Result<bool> {
+    fn close_approval(&self, code: &ApprovalCode, verdict: Option<&Verdict>, side: Option<&str>) -> Result<bool> {
         let sql = "UPDATE approvals SET state = ?, verdict = ?, closed_at = ? WHERE code = ? AND state = 'waiting'
                    RETURNING prompt";
         let params =
@@ -119,6 +140,13 @@ impl Db<'_> {
         let Some(prompt) = self.rows(sql, params, |row| row.get::<_, Option<ReplyId>>(0))?.pop() else {
             return Ok(false);
         };
+        if let Some(side) = side {
+            // The schema's trigger has just written the entry, and cannot know the side.
+            self.execute(
+                "UPDATE audit SET detail = ? WHERE id = (SELECT max(id) FROM audit)",
+                [closed_by(code, side)],
+            )?;
+        }
         prompt.map_or(Ok(()), |id| self.retire_buttons(id))?;
         if let Some(reply) = prompt.map(|id| self.reply(id)).transpose()?.flatten()
             && !matches!(reply.state, ReplyState::Sending | ReplyState::Sent)
@@ -139,11 +167,11 @@ impl Db<'_> {
     pub fn expire_approvals(&self, session: Option<SessionId>) -> Result<()> {
         let mut waiting = self.waiting_approvals()?;
         waiting.retain(|approval| session.is_none_or(|session| approval.session == session));
-        waiting.iter().try_for_each(|approval| self.close_approval(&approval.code, None).map(drop))
+        waiting.iter().try_for_each(|approval| self.expire_approval(&approval.code))
     }
 
     /// Whether the chat shows the request, or is about to.
-    pub fn is_prompt_out(&self, code: &ApprovalCode) -> Result<bool> {
+    fn is_prompt_out(&self, code: &ApprovalCode) -> Result<bool> {
         let sql = "SELECT count(*) FROM approvals JOIN replies ON replies.id = prompt
                    WHERE code = ? AND replies.state IN ('sending', 'sent')";
         Ok(self.count(sql, [code])? > 0)

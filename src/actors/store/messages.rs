@@ -149,11 +149,11 @@ impl Db<'_> {
         self.count("SELECT count(*) FROM messages WHERE state = 'admitted' AND session = ?", [session])
     }
 
-    /// Drops the queued messages of a session, or only those from one conversation, and counts them.
-    pub fn drop_queued(&self, session: SessionId, from: Option<&Conversation>) -> Result<usize> {
+    /// Drops the queued messages that a conversation sent to a session, and counts them.
+    pub fn drop_queued(&self, session: SessionId, from: &Conversation) -> Result<usize> {
         let queued =
             self.rows("SELECT * FROM messages WHERE state = 'admitted' AND session = ?", [session], read_message)?;
-        let dropped = queued.iter().filter(|message| from.is_none_or(|from| message.conversation == *from));
+        let dropped = queued.iter().filter(|message| message.conversation == *from);
         dropped.map(|message| self.complete(&message.key).map(|()| 1)).sum()
     }
 

@@ -138,13 +138,13 @@ impl Db<'_> {
         self.rows("SELECT * FROM submissions WHERE session = ? ORDER BY rowid", [session], read_submission)
     }
 
-    /// In one session or, with `None`, in all. True if a turn was running.
-    pub fn request_stop(&self, session: Option<SessionId>) -> Result<bool> {
+    /// In one session or, with `None`, in all.
+    pub fn request_stop(&self, session: Option<SessionId>) -> Result<()> {
         // If Codex is down, the stop is answered by saying so again.
         let sql = "UPDATE messages SET held_for = NULL WHERE submission IS NOT NULL AND session = coalesce(?, session)";
         self.execute(sql, [session])?;
-        Ok(self.execute("UPDATE submissions SET stop_requested = 1 WHERE session = coalesce(?, session)", [session])?
-            > 0)
+        self.execute("UPDATE submissions SET stop_requested = 1 WHERE session = coalesce(?, session)", [session])
+            .map(drop)
     }
 
     /// Closes submissions of one conversation that share a fate.

@@ -115,10 +115,6 @@ pub fn too_long(limit: usize) -> Problem {
     Problem::new("prompt_too_long", message, "Send it as a file.")
 }
 
-pub fn turn_is_over() -> Problem {
-    Problem::new("turn_over", "The turn has ended.", "The message runs as a turn of its own.")
-}
-
 pub fn no_turn_shown() -> Problem {
     Problem::new("app_no_turn", "The app shows no running turn.", "The bridge keeps trying.")
 }

@@ -13,7 +13,7 @@ use super::feed::{Feed, POLL_IN_TURN};
 use super::lookout::{Lookout, Sighting};
 use super::sends::Sends;
 use super::window::{Action, Request, View, Window};
-use crate::codex::{Event, Failure, Reach, Thread};
+use crate::codex::{Event, Failure, Reach, Thread, turn_is_over};
 use crate::fault;
 use crate::model::ids::{SubmissionId, TurnId};
 use crate::model::problem::Problem;
@@ -93,7 +93,7 @@ impl AppThread {
         let bookmark = self.feed.catch_up().await.map_err(Failure::Lost)?;
         match turn {
             _ if self.feed.open_turn.as_ref() == turn => {}
-            Some(_) => return Err(Failure::Refused(explain::turn_is_over())),
+            Some(_) => return Err(Failure::Refused(turn_is_over())),
             None => return Err(Failure::NotNow(Obstacle::Busy.problem(None))),
         }
         self.sends.note(id, bookmark, turn.is_some()).await.map_err(Failure::Refused)?;
@@ -203,7 +203,7 @@ impl Thread for AppThread {
             self.feed.catch_up().await.map_err(Failure::Lost)?;
             match view {
                 _ if self.feed.open_turn.as_ref() != Some(turn) => {
-                    return Err(Failure::Refused(explain::turn_is_over()));
+                    return Err(Failure::Refused(turn_is_over()));
                 }
                 View { is_shown: false, .. } => return unobstructed(Ok(view)),
                 View { is_idle: false, .. } => return unobstructed(window.act(Action::Stop.into()).await),

@@ -6,6 +6,7 @@ use std::process::ExitStatus;
 
 use super::process::Launch;
 use crate::codex::turn_error::{SIGN_IN, quote};
+use crate::codex::turn_is_over;
 use crate::model::problem::Problem;
 
 const UPDATE: &str = "Update Codex with `npm install -g @openai/codex`.";
@@ -80,6 +81,8 @@ pub fn signed_out() -> Problem {
 pub fn refusal(message: &str) -> Problem {
     if message.contains("already has an active writer") {
         Problem::new("thread_locked", "Another Codex process has the bridge's thread open.", "Close the thread there.")
+    } else if message.contains("no active turn") || message.contains("expected active turn") {
+        turn_is_over()
     } else if message.contains("failed to load configuration") {
         broken_config(message)
     } else {
@@ -91,4 +94,9 @@ pub fn means_thread_is_gone(refusal: &Problem) -> bool {
     ["no rollout found", "is archived", "failed to read session metadata"]
         .iter()
         .any(|words| refusal.message.contains(words))
+}
+
+/// A start on a busy thread becomes a steer, which a compaction does not take.
+pub fn means_thread_is_busy(refusal: &Problem) -> bool {
+    refusal.message.contains("ActiveTurnNotSteerable")
 }

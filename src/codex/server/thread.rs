@@ -8,6 +8,7 @@ use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::client::Client;
+use super::explain;
 use super::policy::{Ceiling, OwnerConfig};
 use super::traffic::{Pending, Traffic};
 use super::wire::{Identified, Page, Turn};
@@ -142,9 +143,13 @@ impl Thread for ServerThread {
         }
     }
 
-    async fn rejoin(&mut self, _: &Submission) -> Result<TurnId, Failure> {
-        self.traffic.our_turn = self.traffic.open_turn.clone();
-        self.traffic.open_turn.clone().ok_or_else(|| Failure::Lost(codex::reconnect()))
+    async fn rejoin(&mut self, submission: &Submission) -> Result<TurnId, Failure> {
+        let open = self.traffic.open_turn.clone().ok_or_else(|| Failure::Lost(codex::reconnect()))?;
+        let has_taken_it = |turn: &Turn| turn.id == open && turn.has_receipt(&submission.id);
+        match self.search(&self.record.id, Some(&open), has_taken_it).await? {
+            Some(turn) => Ok(self.traffic.our_turn.insert(turn.id).clone()),
+            None => Err(Failure::NotNow(still_running())),
+        }
     }
 
     async fn prepare(&mut self, is_steer: bool) -> Result<(), Failure> {
@@ -176,8 +181,12 @@ impl Thread for ServerThread {
         if let Host::Shared(ceiling) = self.host {
             ceiling.impose(&mut params, self.traffic.sandbox);
         }
-        let Started { turn } = self.client.call("turn/start", params).await?;
-        Ok(self.traffic.our_turn.insert(turn.id).clone())
+        match self.client.call("turn/start", params).await {
+            Err(Failure::Refused(refusal)) if explain::means_thread_is_busy(&refusal) => {
+                Err(Failure::NotNow(still_running()))
+            }
+            started => started.map(|Started { turn }| turn.id),
+        }
     }
 
     async fn steer(&mut self, turn: &TurnId, id: &SubmissionId, prompt: &Prompt) -> Result<(), Failure> {

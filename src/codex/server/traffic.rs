@@ -76,7 +76,7 @@ pub struct Traffic {
     pub sandbox: Sandbox,
     pub pending: VecDeque<Pending>,
     pub open_turn: Option<TurnId>,
-    /// The last turn that a message of ours went into.
+    /// The last turn that has saved a message of ours.
     pub our_turn: Option<TurnId>,
     joined_turn: Option<TurnId>,
     /// The item ids of the latest turn's commands.
@@ -236,7 +236,12 @@ impl Traffic {
         if let Some(action) = item.action(has_ended) {
             self.emit(Event::Reading(Reading::Action(action)));
         }
-        if !has_ended || self.joined_turn.as_ref() == Some(&turn) {
+        if !has_ended {
+            return;
+        }
+        if item.receipt().is_some() {
+            self.our_turn = Some(turn.clone());
+        } else if self.joined_turn.as_ref() == Some(&turn) {
             return;
         }
         if matches!(&item, Item::AgentMessage { questions: Some(questions), .. } if !questions.is_empty()) {

@@ -106,14 +106,20 @@ pub struct ChangeKind {
 }
 
 impl Item {
+    /// The submission that it holds, if it is a message of ours.
+    pub fn receipt(&self) -> Option<SubmissionId> {
+        let Self::UserMessage { client_id, .. } = self else { return None };
+        SubmissionId::recognise(client_id.as_ref()?)
+    }
+
     /// An image is saved in `images` if need be, which blocks.
     pub fn into_turn_item(self, images: &Path) -> Option<TurnItem> {
+        if let Some(id) = self.receipt() {
+            return Some(TurnItem::Receipt(id));
+        }
         match self {
-            Self::UserMessage { client_id, content } => {
-                Some(match client_id.as_deref().and_then(SubmissionId::recognise) {
-                    Some(id) => TurnItem::Receipt(id),
-                    None => TurnItem::Typed(content.into_iter().filter_map(|block| block.text).collect()),
-                })
+            Self::UserMessage { content, .. } => {
+                Some(TurnItem::Typed(content.into_iter().filter_map(|block| block.text).collect()))
             }
             Self::AgentMessage { text, phase, delivery, .. } => {
                 TurnItem::said(text, phase.as_deref(), delivery.as_deref())
@@ -152,9 +158,7 @@ impl Turn {
     }
 
     pub fn has_receipt(&self, submission: &SubmissionId) -> bool {
-        self.items
-            .iter()
-            .any(|item| matches!(item, Item::UserMessage { client_id: Some(id), .. } if *id == submission.0))
+        self.items.iter().any(|item| item.receipt().as_ref() == Some(submission))
     }
 
     /// Blocks as [`Item::into_turn_item`] does.

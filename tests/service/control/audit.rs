@@ -12,6 +12,12 @@ fn actions(bridge: &Bridge, query: &str) -> Vec<String> {
     page["audit"].as_array().unwrap().iter().rev().map(|entry| entry["action"].as_str().unwrap().to_owned()).collect()
 }
 
+pub fn deciding_sides(bridge: &Bridge) -> Vec<String> {
+    let page = bridge.get("/audit?kind=decision");
+    let details = page["audit"].as_array().unwrap().iter().rev().map(|entry| entry["detail"].as_str().unwrap());
+    details.filter_map(|detail| Some(detail.split_once(" by ")?.1.to_owned())).collect()
+}
+
 #[test]
 fn every_step_is_on_record_without_the_words_and_the_record_is_bounded() {
     let (chat, mut bridge) = started("review");

@@ -4,14 +4,17 @@ use serde_json::json;
 use testkit::bridge::Bridge;
 use testkit::codex::BareCodex;
 use testkit::model::{Model, Request, Step};
+use testkit::process::{self, Signal};
 use testkit::telegram::Telegram;
 use testkit::terminal::{SharedServer, Terminal};
 
+use super::audit::deciding_sides;
 use super::{await_end, await_parked, await_process, in_the_background};
 use crate::approvals::code_of;
 use crate::bound;
 use crate::codex::{can_write, set_sandbox_mode};
 
+const FAULT: &str = "CODEX_BRIDGE_FAULT";
 const ASKS_AT_THE_DESK: &str = "Would you like to run";
 /// In the prompt with which Codex has a thread summarised.
 const COMPACTION: &str = "COMPACTION";
@@ -49,6 +52,11 @@ fn bridge_beside_a_desk() -> (Telegram, Bridge) {
 #[track_caller]
 fn converse(terminal: &Terminal, prompt: &str) {
     terminal.enter(prompt);
+    await_answer(terminal, prompt);
+}
+
+#[track_caller]
+fn await_answer(terminal: &Terminal, prompt: &str) {
     let answer = format!("echo: {prompt}");
     testkit::eventually(&answer, || terminal.screen().rsplit_once(&answer)?.1.contains("Worked for").then_some(()));
 }
@@ -67,12 +75,40 @@ fn times_asked(bridge: &Bridge, prompt: &str) -> usize {
     bridge.model.prompts().iter().filter(|asked| *asked == prompt).count()
 }
 
+/// A terminal on the shared server, whose thread the chat has attached.
+fn attached(chat: &Telegram, bridge: &Bridge) -> (SharedServer, Terminal) {
+    let server = SharedServer::start(bridge);
+    let terminal = begin(Terminal::codex(bridge, &[]));
+    chat.exchange("/attach", "shared with the terminal");
+    (server, terminal)
+}
+
+fn await_desk_turn(chat: &Telegram) {
+    testkit::eventually("the turn to show", || chat.exchange("/status", "Session").text.contains("desk").then_some(()));
+}
+
+/// Lets the desk act while the bridge stands at its fault point.
+fn while_frozen(bridge: &Bridge, act: impl FnOnce()) {
+    testkit::eventually("the bridge to freeze", || process::is_frozen(bridge.pid()).then_some(()));
+    act();
+    process::signal(bridge.pid(), Signal::CONT);
+}
+
+fn begin_compaction(bridge: &Bridge, terminal: &Terminal) {
+    terminal.enter("/compact");
+    let is_compaction = |request: &Request| request.prompt().contains(COMPACTION);
+    testkit::eventually("the compaction", || bridge.model.requests().into_iter().find(is_compaction));
+}
+
+fn begin_held_turn(bridge: &Bridge, terminal: &Terminal) {
+    terminal.enter("hold this");
+    await_request(bridge, "hold this");
+}
+
 #[test]
 fn through_the_shared_socket_both_sides_see_turns_and_answer_approvals() {
     let (chat, bridge) = bridge_beside_a_desk();
-    let _server = SharedServer::start(&bridge);
-    let terminal = begin(Terminal::codex(&bridge, &[]));
-    chat.exchange("/attach", "shared with the terminal");
+    let (_server, terminal) = attached(&chat, &bridge);
     chat.exchange("from the phone", "echo: from the phone");
     terminal.expect("echo: from the phone");
     terminal.enter("typed at the desk");
@@ -97,6 +133,7 @@ fn through_the_shared_socket_both_sides_see_turns_and_answer_approvals() {
     assert_eq!(chat.call("editMessageReplyMarkup", 2).params["message_id"], prompt.id);
     chat.exchange(&format!("/deny {}", code_of(&prompt)), "nothing was done");
     assert!(bridge.workspace().join("by-phone").exists());
+    assert_eq!(deciding_sides(&bridge), ["telegram", "desk"]);
     assert_eq!(chat.texts().iter().filter(|text| text.contains("from the phone")).count(), 1);
 }
 
@@ -105,8 +142,7 @@ fn a_desk_turn_is_joined_midway_waited_for_and_stopped_without_ending_earlier_co
     let (chat, bridge) = bridge_beside_a_desk();
     let server = SharedServer::start(&bridge);
     let terminal = begin(Terminal::codex(&bridge, &[]));
-    terminal.enter("hold this");
-    await_request(&bridge, "hold this");
+    begin_held_turn(&bridge, &terminal);
     chat.exchange("/attach", "shared with the terminal");
     chat.exchange("after you", "Your message waits");
     bridge.model.release();
@@ -117,10 +153,10 @@ fn a_desk_turn_is_joined_midway_waited_for_and_stopped_without_ending_earlier_co
     let earlier_command = await_process(server.pid(), "sleep 303");
     terminal.enter("run sleep 304");
     let command = await_process(server.pid(), "sleep 304");
-    testkit::eventually("the turn to show", || chat.exchange("/status", "Session").text.contains("desk").then_some(()));
+    await_desk_turn(&chat);
     chat.exchange("/stop", "Stopped.");
     await_end(command);
-    assert!(testkit::process::is_running(earlier_command));
+    assert!(process::is_running(earlier_command));
 }
 
 #[test]
@@ -138,6 +174,13 @@ fn a_turn_on_the_shared_server_outlives_the_bridge_and_is_answered_once() {
     chat.expect("tool said");
     assert!(bridge.workspace().join("survived").exists());
     assert_eq!(times_asked(&bridge, "escalate touch survived"), 1);
+
+    // Its receipt shows that the turn is the bridge's own.
+    chat.say("hold mine");
+    await_request(&bridge, "hold mine");
+    bridge.restart();
+    chat.exchange("/pause", "Stopped.");
+    chat.exchange("/resume", "Resumed.");
 
     drop(server);
     chat.exchange("without it", "echo: without it");
@@ -186,15 +229,22 @@ fn attaching_changes_neither_sandbox_nor_model() {
 }
 
 #[test]
-fn the_bridges_own_thread_can_be_opened_at_the_desk_while_it_is_parked() {
-    let (chat, bridge) = bridge_beside_a_desk();
+fn the_bridges_own_thread_can_be_opened_at_the_desk_while_it_is_parked_and_keeps_the_chats_model() {
+    // Codex compacts a thread whose model changes, so nothing may be held.
+    let (chat, mut bridge) = bound("full");
+    configure_desk(&bridge, "");
+    bridge.set("codex.park_after", "1s").set("codex.model_from_chat", "true").start();
     chat.exchange("one", "echo: one");
     await_parked(&bridge);
     let _server = SharedServer::start(&bridge);
     let terminal = Terminal::codex(&bridge, &["resume", bridge.model.request(1).thread()]);
     terminal.expect("echo: one");
-    chat.exchange("two", "echo: two");
-    terminal.expect("echo: two");
+    for (choice, model, prompt) in [("gpt-6-luna", "gpt-6-luna", "two"), ("default", "gpt-5.5", "three")] {
+        chat.exchange(&format!("/model {choice}"), model);
+        chat.exchange(prompt, &format!("echo: {prompt}"));
+        terminal.expect(&format!("echo: {prompt}"));
+        assert_eq!(await_request(&bridge, prompt).0["model"], model);
+    }
 }
 
 #[test]
@@ -227,40 +277,104 @@ fn desk_turns_that_end_while_the_bridge_is_down_are_mirrored_once() {
 }
 
 /// The desk's turn is all that runs when the bridge comes back with a message that it never sent.
-fn beside_an_unsent_message(begin_desk_turn: fn(&Bridge, &Terminal)) -> Vec<String> {
+fn beside_an_unsent_message(begin_desk_turn: fn(&Bridge, &Terminal), check: impl FnOnce(&Telegram, &mut Bridge)) {
     let (chat, mut bridge) = bridge_beside_a_desk();
-    bridge.set_variable("CODEX_BRIDGE_FAULT", "session.claimed=kill").restart();
-    let _server = SharedServer::start(&bridge);
-    let terminal = begin(Terminal::codex(&bridge, &[]));
-    chat.exchange("/attach", "shared with the terminal");
+    bridge.set_variable(FAULT, "session.claimed=kill").restart();
+    let (_server, terminal) = attached(&chat, &bridge);
     bridge.await_health("outbox", "queue_depth", 0);
     chat.say("unsent");
     bridge.await_exit();
     begin_desk_turn(&bridge, &terminal);
-    bridge.set_variable("CODEX_BRIDGE_FAULT", "").start();
+    bridge.set_variable(FAULT, "").start();
+    chat.expect("Your message waits");
+    check(&chat, &mut bridge);
+}
+
+fn runs_once_released(chat: &Telegram, bridge: &Bridge) {
     bridge.model.release();
     chat.expect("echo: unsent");
-    assert_eq!(times_asked(&bridge, "unsent"), 1);
-    chat.texts()
+    assert_eq!(times_asked(bridge, "unsent"), 1);
 }
 
 #[test]
 fn a_desk_turn_that_recovery_waits_for_is_still_mirrored() {
-    let texts = beside_an_unsent_message(|bridge, terminal| {
-        terminal.enter("hold this");
-        await_request(bridge, "hold this");
+    beside_an_unsent_message(begin_held_turn, |chat, bridge| {
+        runs_once_released(chat, bridge);
+        assert_eq!(chat.texts().iter().filter(|text| text.contains("echo: hold this")).count(), 1);
     });
-    assert_eq!(texts.iter().filter(|text| text.contains("echo: hold this")).count(), 1);
+}
+
+#[test]
+fn a_desk_turn_that_recovery_waits_for_outlasts_a_pause_and_the_stall_timeout() {
+    beside_an_unsent_message(begin_held_turn, |chat, bridge| {
+        bridge.set("codex.stall_timeout", "1ms").restart();
+        await_desk_turn(chat);
+        chat.exchange("/pause", "Paused");
+        chat.exchange("/restart codex", "was left alone");
+        bridge.model.release();
+        chat.expect("echo: hold this");
+        chat.expect("Stopped.");
+        assert_eq!(times_asked(bridge, "unsent"), 0);
+    });
 }
 
 #[test]
 fn a_compaction_at_the_desk_is_not_taken_for_the_answer_to_an_unsent_message() {
-    let texts = beside_an_unsent_message(|bridge, terminal| {
-        terminal.enter("/compact");
-        let is_compaction = |request: &Request| request.prompt().contains(COMPACTION);
-        testkit::eventually("the compaction", || bridge.model.requests().into_iter().find(is_compaction));
+    beside_an_unsent_message(begin_compaction, |chat, bridge| {
+        runs_once_released(chat, bridge);
+        assert!(!chat.texts().concat().contains("without an answer"));
     });
-    assert!(!texts.concat().contains("without an answer"));
+}
+
+#[test]
+fn a_start_that_codex_merges_into_a_desk_turn_leaves_that_turn_to_the_desk_until_a_stop() {
+    let (chat, mut bridge) = bridge_beside_a_desk();
+    bridge.set_variable(FAULT, "session.claimed=freeze").restart();
+    let (_server, terminal) = attached(&chat, &bridge);
+    chat.say("too slow");
+    while_frozen(&bridge, || {
+        terminal.enter("escalate true");
+        terminal.expect(ASKS_AT_THE_DESK);
+    });
+    chat.expect("Your message waits");
+    bridge.await_list("/approvals", 1);
+    chat.exchange("/pause", "Paused");
+    await_desk_turn(&chat);
+    bridge.await_list("/approvals", 1);
+
+    chat.exchange("/stop", "Stopped.");
+    terminal.expect_gone(ASKS_AT_THE_DESK);
+    chat.exchange("/resume", "Resumed.");
+    chat.exchange("next", "echo: next");
+    assert_eq!(chat.texts().iter().filter(|text| *text == "Stopped.").count(), 1);
+    assert_eq!(times_asked(&bridge, "too slow"), 0);
+}
+
+#[test]
+fn a_start_that_meets_a_compaction_at_the_desk_waits_for_it() {
+    let (chat, mut bridge) = bridge_beside_a_desk();
+    bridge.set_variable(FAULT, "session.claimed=freeze").restart();
+    let (_server, terminal) = attached(&chat, &bridge);
+    chat.say("unsent");
+    while_frozen(&bridge, || begin_compaction(&bridge, &terminal));
+    chat.expect("Your message waits");
+    runs_once_released(&chat, &bridge);
+}
+
+#[test]
+fn a_stop_is_answered_when_the_desk_turn_ends_at_the_same_moment() {
+    let (chat, mut bridge) = bridge_beside_a_desk();
+    let (_server, terminal) = attached(&chat, &bridge);
+    begin_held_turn(&bridge, &terminal);
+    bridge.set_variable(FAULT, "inbox.before_admit=freeze").restart();
+    bridge.await_health("session:2", "state", "idle");
+    chat.say("/stop");
+    while_frozen(&bridge, || {
+        bridge.model.release();
+        await_answer(&terminal, "hold this");
+    });
+    chat.expect("No turn is running.");
+    chat.expect("echo: hold this");
 }
 
 #[test]

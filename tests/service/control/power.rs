@@ -85,6 +85,7 @@ fn a_compaction_that_a_restart_cuts_off_is_reported() {
     chat.exchange("one", "echo: one");
     chat.say("/compact");
     bridge.model.request(2);
+    eventually("it to show", || chat.exchange("/status", "Session").text.contains("compacting").then_some(()));
     chat.exchange("/restart codex", "The thread was not compacted.");
 }
 

@@ -5,6 +5,7 @@ use testkit::bridge::Bridge;
 use testkit::model::Step;
 use testkit::telegram::Telegram;
 
+use super::audit::deciding_sides;
 use crate::approvals::{asked, code_of};
 use crate::{bound, prompts};
 
@@ -77,6 +78,28 @@ fn a_plain_answer_counts_whatever_waits_elsewhere_but_not_after_a_change_of_sess
     let shown_at = testkit::unix_time();
     testkit::eventually("the next second", || (testkit::unix_time() > shown_at).then_some(()));
     chat.exchange("Blue", "Answered");
+}
+
+#[test]
+fn a_plain_message_that_answers_nothing_is_kept_and_the_owner_is_told() {
+    let (chat, bridge) = with_questions();
+    let first = code_of(&asked(&chat, &bridge, asking(question("wall"))));
+    chat.exchange("/new", "new session");
+    bridge.model.script([asking(question("door"))]);
+    let second = code_of(&chat.exchange("go on", "Which door?"));
+    testkit::eventually("its delivery", || bridge.get("/approvals")["approvals"][1]["delivered_at"].as_str().map(drop));
+    chat.exchange("Blue", "2 requests are still waiting");
+    chat.exchange(&format!("/answer {second} Red"), "echo: Blue");
+    bridge.cli_ok(&["approvals", "deny", &first]);
+    assert_eq!(deciding_sides(&bridge), ["telegram", "operator"]);
+}
+
+#[test]
+fn a_plain_yes_approves_nothing_and_the_owner_is_told() {
+    let (chat, bridge) = with_questions();
+    asked(&chat, &bridge, Step::escalate("true"));
+    chat.exchange("yes", "A request is still waiting");
+    bridge.await_list("/approvals", 1);
 }
 
 #[test]

@@ -43,6 +43,12 @@ pub struct Outcome {
     pub moved_to: Option<Conversation>,
 }
 
+impl Outcome {
+    pub fn prompt(text: impl Into<String>) -> Self {
+        Self { prompt: Some(text.into()), ..Self::default() }
+    }
+}
+
 impl<T: Into<String>> From<T> for Outcome {
     fn from(answer: T) -> Self {
         Self { answer: Some(answer.into()), ..Self::default() }
@@ -65,7 +71,7 @@ pub fn run(db: &Db<'_>, controls: &Controls, message: &Inbound, command: Command
         _ if controls.codex.app.is_some() && needs_app_server(&command) => Ok(notices::NOT_WITH_THE_APP.into()),
         Command::Stop => call.stop(),
         Command::Steer(text) if text.is_empty() => Ok(notices::STEER_USAGE.into()),
-        Command::Steer(text) => Ok(Outcome { prompt: Some(text), ..Outcome::default() }),
+        Command::Steer(text) => Ok(Outcome::prompt(text)),
         Command::Retry(scope) => call.retry(&scope),
         Command::Resend => call.resend(),
         Command::Compact => call.compact(),

@@ -11,11 +11,11 @@ impl Call<'_> {
         let (db, session) = (self.db, &self.session);
         let mut readings = db.readings(session.id)?;
         readings.tuning = self.tuning()?;
-        let activity = match (db.open_submissions(session.id)?.is_empty(), readings.desk_is_busy) {
-            (false, _) => Activity::Running,
-            (true, true) if session.is_attached || self.controls.codex.app.is_some() => Activity::Desk,
+        let activity = match (readings.desk_is_busy, readings.is_compacting) {
             (true, true) => Activity::Compacting,
-            (true, false) => Activity::Idle,
+            (true, false) => Activity::Desk,
+            _ if db.open_submissions(session.id)?.is_empty() => Activity::Idle,
+            _ => Activity::Running,
         };
         let waiting = [
             (db.queued_for(session.id)?, "Queued messages"),

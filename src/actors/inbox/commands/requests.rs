@@ -21,27 +21,33 @@ fn only_meant(db: &Db<'_>, message: &Inbound, waiting: &[Approval]) -> Result<st
     })
 }
 
-fn respond(db: &Db<'_>, code: &ApprovalCode, response: &Response) -> Result<String> {
-    Ok(match db.respond(code, response)? {
+fn respond(db: &Db<'_>, message: &Inbound, code: &ApprovalCode, response: &Response) -> Result<String> {
+    Ok(match db.respond(code, response, &message.conversation.transport)? {
         Ok(approval) => requests::closed(&approval),
         Err(problem) if problem.code == "invalid_request" => notices::explain(&problem),
         Err(stale) => stale.message,
     })
 }
 
-/// A turn that waits on a question would keep an ordinary message queued behind it for ever, so
-/// the message is taken as the answer. `None` if no question is meant.
-pub fn answer_in_plain_words(db: &Db<'_>, message: &Inbound, text: &str) -> Result<Option<String>> {
+/// A turn that waits on a request would keep an ordinary message queued behind it for ever. So the
+/// message answers the one question that it can mean, or else the owner hears that it is no answer.
+pub fn answer_in_plain_words(db: &Db<'_>, message: &Inbound, text: &str) -> Result<Outcome> {
+    let (from, written_at) = (&message.conversation, message.sent_at.unwrap_or(db.now));
     let mut waiting = db.waiting_approvals()?;
-    waiting.retain(|request| request.conversation == message.conversation);
-    let Some(question) = only_meant(db, message, &waiting)?.ok().filter(|only| !only.request.fields.is_empty()) else {
-        return Ok(None);
-    };
-    // After /new or /detach, what the owner writes is for the session that they went to.
-    if db.has_left(&message.conversation, question.session, question.created_at)? {
-        return Ok(None);
+    waiting.retain(|request| request.conversation == *from);
+    let mut is_held_up = false;
+    for request in waiting.iter().filter(|request| request.was_shown_before(from, written_at)) {
+        // After /new or /detach, what the owner writes is for the session that they went to.
+        is_held_up |= !db.has_left(from, request.session, request.created_at)?;
     }
-    respond(db, &question.code, &Response::Typed(text.to_owned())).map(Some)
+    match only_meant(db, message, &waiting)? {
+        Ok(only) if is_held_up && !only.request.fields.is_empty() => {
+            respond(db, message, &only.code, &Response::Typed(text.to_owned())).map(Outcome::from)
+        }
+        _ => {
+            Ok(Outcome { answer: is_held_up.then(|| requests::still_waiting(waiting.len())), ..Outcome::prompt(text) })
+        }
+    }
 }
 
 impl Call<'_> {
@@ -66,7 +72,7 @@ impl Call<'_> {
             None => only_meant(self.db, self.message, &self.db.waiting_approvals()?)?.map(|only| only.code),
         };
         Ok(match meant {
-            Ok(code) => respond(self.db, &code, response)?.into(),
+            Ok(code) => respond(self.db, self.message, &code, response)?.into(),
             Err(waiting) => requests::code_needed(waiting).into(),
         })
     }

@@ -202,7 +202,7 @@ impl Call<'_> {
 
     pub fn reset(&self) -> Result<Outcome> {
         self.db.request_stop(Some(self.session.id))?;
-        self.renew(self.db.drop_queued(self.session.id, Some(self.from))?)
+        self.renew(self.db.drop_queued(self.session.id, self.from)?)
     }
 
     /// A fresh session takes this one's place. What is already queued still runs in the old one.

@@ -8,21 +8,25 @@ use crate::render::notices;
 impl Call<'_> {
     pub fn stop(&self) -> Result<Outcome> {
         let (db, session) = (self.db, self.session.id);
+        // A turn that was typed in the desktop app is stopped there.
+        let has_other_turn = self.controls.codex.app.is_none() && db.readings(session)?.desk_is_busy;
         if let Some(running) = db.open_submissions(session)?.first() {
             db.request_stop(Some(session))?;
+            // That turn may hold the submission, and nothing tells until it ends.
+            if has_other_turn {
+                db.add_errand(session, Errand::StopOtherTurn, self.from)?;
+            }
             let answer = (running.conversation != *self.from).then(|| notices::STOPPING_ELSEWHERE.to_owned());
             return Ok(Outcome { answer, ..Outcome::default() });
         }
         // With no turn running, the owner means the one that is about to start.
-        if let dropped @ 1.. = db.drop_queued(session, Some(self.from))? {
+        if let dropped @ 1.. = db.drop_queued(session, self.from)? {
             return Ok(notices::dropped_from_queue(dropped).into());
         }
-        // A turn that was typed in the desktop app is stopped there.
-        if self.controls.codex.app.is_some() {
-            return Ok(notices::NOTHING_RUNNING.into());
+        if has_other_turn {
+            return db.add_errand(session, Errand::StopOtherTurn, self.from).map(|()| Outcome::default());
         }
-        db.add_errand(session, Errand::Stop, self.from)?;
-        Ok(if db.readings(session)?.desk_is_busy { Outcome::default() } else { notices::NOTHING_RUNNING.into() })
+        db.add_errand(session, Errand::Stop, self.from).map(|()| notices::NOTHING_RUNNING.into())
     }
 
     /// A bare `/retry` never reaches past the latest notice, so that sending it twice runs nothing else.

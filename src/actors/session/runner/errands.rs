@@ -6,7 +6,7 @@ use tokio::time::Instant;
 
 use super::{Runner, State};
 use crate::actors::store::Standing;
-use crate::codex::{Failure, Reach, mirror};
+use crate::codex::{self, Failure, Reach, mirror};
 use crate::model::message::Conversation;
 use crate::model::problem::Problem;
 use crate::model::session::Errand;
@@ -20,6 +20,9 @@ fn refusal(outcome: Result<(), Failure>) -> Result<Option<String>, Problem> {
     match outcome {
         Ok(()) => Ok(None),
         Err(Failure::Lost(problem)) => Err(problem),
+        Err(Failure::Refused(problem)) if problem.code == codex::TURN_OVER => {
+            Ok(Some(notices::NOTHING_RUNNING.to_owned()))
+        }
         Err(failure) => Ok(Some(notices::explain(&failure.into()))),
     }
 }
@@ -27,7 +30,9 @@ fn refusal(outcome: Result<(), Failure>) -> Result<Option<String>, Problem> {
 impl Runner<'_> {
     pub(super) async fn run_errands(&mut self, standing: &Standing) -> Result<(), Problem> {
         if standing.is_paused && !std::mem::replace(&mut self.is_paused, true) && self.thread.reach() == Reach::Child {
-            self.stop_the_rest().await?;
+            // On our own child, the other turn is a compaction.
+            self.stop_other_turn().await?;
+            self.end_leftovers().await?;
         }
         self.is_paused = standing.is_paused;
         for (errand, from) in &standing.errands {
@@ -37,7 +42,7 @@ impl Runner<'_> {
             // Closed first, so that a crash cannot make it run twice.
             let (id, errand, asker) = (self.shared.id, *errand, from.clone());
             self.shared.commit(move |db| db.close_errand(id, errand, &asker)).await?;
-            if let Some(answer) = self.run_errand(errand, from).await? {
+            if let Some(answer) = self.run_errand(errand, from, standing).await? {
                 self.shared.notify(from.clone(), answer).await?;
             }
             self.read_rows_in(Duration::ZERO);
@@ -45,10 +50,17 @@ impl Runner<'_> {
         self.watch_compaction()
     }
 
-    async fn run_errand(&mut self, errand: Errand, from: &Conversation) -> Result<Option<String>, Problem> {
+    async fn run_errand(
+        &mut self,
+        errand: Errand,
+        from: &Conversation,
+        standing: &Standing,
+    ) -> Result<Option<String>, Problem> {
         let reach = self.thread.reach();
         Ok(match errand {
-            Errand::Stop => self.stop_the_rest().await?,
+            Errand::Stop => self.end_leftovers().await.map(|()| None)?,
+            // A submission that is being stopped is answered when it is settled.
+            Errand::StopOtherTurn => Some(self.stop_other_turn().await?).filter(|_| !standing.must_stop),
             Errand::Compact => {
                 let refused = refusal(self.thread.compact().await)?;
                 self.compacting = refused.is_none().then(|| (from.clone(), Instant::now()));
@@ -64,19 +76,22 @@ impl Runner<'_> {
         })
     }
 
-    /// Stops what runs without a message of ours. Returns what to say, if there was a turn.
-    async fn stop_the_rest(&mut self) -> Result<Option<String>, Problem> {
-        match (&self.state, &mut self.desk_turn) {
-            (State::Idle, Some(turn)) => {
-                turn.is_stopped = true;
-                let refused = refusal(self.thread.interrupt(&turn.id).await)?;
-                Ok(refused.or_else(|| Some(notices::STOPPED.to_owned())))
-            }
-            (State::Idle, None) if self.thread.reach() == Reach::Child => {
-                self.thread.end_leftovers().await.map(|()| None).map_err(Into::into)
-            }
-            _ => Ok(None),
+    /// Stops the turn that runs without a message of ours, and returns what to say.
+    async fn stop_other_turn(&mut self) -> Result<String, Problem> {
+        let (State::Idle, Some(turn)) = (&self.state, &mut self.desk_turn) else {
+            return Ok(notices::NOTHING_RUNNING.to_owned());
+        };
+        let refused = refusal(self.thread.interrupt(&turn.id).await)?;
+        turn.is_stopped |= refused.is_none();
+        Ok(refused.unwrap_or_else(|| notices::STOPPED.to_owned()))
+    }
+
+    /// What runs between turns on another process is the desk's.
+    async fn end_leftovers(&mut self) -> Result<(), Problem> {
+        if self.is_idle() && self.thread.reach() == Reach::Child {
+            self.thread.end_leftovers().await?;
         }
+        Ok(())
     }
 
     /// Compacting would interrupt a running turn, and is a turn itself.

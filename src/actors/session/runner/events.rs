@@ -51,6 +51,7 @@ impl Runner<'_> {
 
     async fn on_reading(&mut self, reading: Reading) -> Result<(), Problem> {
         match reading {
+            Reading::Tuning(_) if self.shared.is_tuned_by_chat(&self.record) => {}
             Reading::Tuning(tuning) => self.journal.edit().tuning = Some(tuning),
             Reading::Context(context) => self.journal.edit().context = Some(context),
             Reading::Limits(limits) if limits.is_empty() => {}
@@ -74,16 +75,9 @@ impl Runner<'_> {
             || self.desk_turn.as_ref().is_some_and(|turn| turn.is_stopped);
         let was_the_desk = self.thread.reach() == Reach::SharedServer && !is_stopping;
         self.read_rows_in(Duration::ZERO);
-        let closing = self.shared.record(move |db| {
-            db.close_approval(&code, None)?;
-            // The desk's answer stands even if the chat's came a moment later.
-            match db.approval(&code)? {
-                Some(approval) if was_the_desk && db.is_prompt_out(&code)? => {
-                    db.notify(&approval.conversation, requests::settled_at_the_desk(&code))
-                }
-                _ => Ok(()),
-            }
-        });
+        let closing = self
+            .shared
+            .record(move |db| if was_the_desk { db.settle_at_the_desk(&code) } else { db.expire_approval(&code) });
         closing.await
     }
 
@@ -106,8 +100,10 @@ impl Runner<'_> {
         match self.running().filter(|turn| turn.id == id) {
             Some(turn) => turn.has_begun = true,
             None => {
-                self.journal.begin_turn(if self.compacting.is_some() { "Compacting" } else { "Started at the desk" });
-                self.journal.edit().desk_is_busy = true;
+                let is_compacting = self.compacting.is_some();
+                self.journal.begin_turn(if is_compacting { "Compacting" } else { "Started at the desk" });
+                let readings = self.journal.edit();
+                (readings.desk_is_busy, readings.is_compacting) = (true, is_compacting);
                 self.desk_turn = Some(DeskTurn { id, items: Vec::new(), is_told: false, is_stopped: false });
             }
         }
@@ -115,6 +111,13 @@ impl Runner<'_> {
     }
 
     async fn on_item(&mut self, id: &TurnId, item: TurnItem) -> Result<(), Problem> {
+        // The desk was a moment quicker, and Codex holds our start as a steer of that turn.
+        if matches!(item, TurnItem::Typed(_))
+            && self.running().is_some_and(|turn| turn.id == *id && turn.may_be_the_desks)
+        {
+            self.state = State::Idle;
+            self.on_turn_started(id.clone());
+        }
         self.journal.note(match &item {
             TurnItem::Receipt(_) | TurnItem::Typed(_) => "Message saved by Codex",
             TurnItem::Commentary(_) => "Commentary",
@@ -122,6 +125,7 @@ impl Runner<'_> {
             TurnItem::Image(_) => "Image",
         });
         if let Some(turn) = self.desk_turn.as_mut().filter(|turn| turn.id == *id) {
+            self.must_recover |= matches!((&item, &self.state), (TurnItem::Receipt(_), State::Idle));
             let is_interim = matches!(item, TurnItem::Interim(_));
             turn.items.push(item);
             if !is_interim {
@@ -139,6 +143,7 @@ impl Runner<'_> {
             TurnItem::Interim(text) => Some(settlement::interim(id, earlier_interims(), text)),
             TurnItem::Receipt(_) => {
                 fault::point("session.receipt");
+                turn.may_be_the_desks = false;
                 None
             }
             _ => None,
@@ -183,6 +188,7 @@ impl Runner<'_> {
             return Ok(());
         };
         self.journal.edit().desk_is_busy = false;
+        self.must_recover |= matches!(self.state, State::Idle);
         if is_stopped {
             self.thread.end_leftovers().await?;
         }
@@ -204,7 +210,7 @@ impl Runner<'_> {
         let record = TurnRecord { id: turn.id, items: std::mem::take(&mut turn.items), end };
         let (mut taken, mut missed) = (Vec::new(), Vec::new());
         for (index, submission) in turn.submissions.into_iter().enumerate() {
-            if record.accounts_for(&submission.id, index == 0 && !turn.is_rejoined, cause) {
+            if record.accounts_for(&submission.id, index == 0, cause) {
                 taken.push(submission.id);
             } else if self.thread.reach() != Reach::Child {
                 // It may have gone into a turn of its own.

@@ -8,6 +8,7 @@ mod rows;
 use std::collections::HashMap;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::journal::Journal;
@@ -47,7 +48,7 @@ pub enum Exit {
     Restarted,
 }
 
-/// A turn that we did not start with a message. Nothing starts while it has the thread.
+/// A turn that has saved no message of ours. Nothing starts while it has the thread, and only `/stop` ends it.
 struct DeskTurn {
     id: TurnId,
     items: Vec<TurnItem>,
@@ -72,7 +73,7 @@ pub struct Runner<'a> {
     hindrance: Option<Hindrance>,
     /// Since when Codex has been unable to take the next message.
     blocked_since: Option<Instant>,
-    /// Whether a submission is open that no running turn accounts for.
+    /// Whether a submission may be open that no running turn accounts for.
     must_recover: bool,
     approvals: HashMap<ApprovalCode, RequestId>,
     /// Where a request that comes between turns is put.
@@ -153,6 +154,15 @@ impl<'a> Runner<'a> {
                     () = self.shared.draining() => return Ok(Exit::Drained),
                 };
                 self.adopt(running);
+            }
+            // What has arrived is heard first, since it may be that the desk has taken the thread.
+            let must_listen = match &self.state {
+                State::Idle => self.rows_due.is_some_and(|due| due <= Instant::now()),
+                State::Running(turn, _) => turn.may_be_the_desks,
+            };
+            if must_listen && let Some(event) = self.thread.next_event().now_or_never() {
+                self.on_event(event?).await?;
+                continue;
             }
             if self.rows_due.take_if(|due| *due <= Instant::now()).is_some()
                 && let Some(exit) = self.act_on_rows().await?

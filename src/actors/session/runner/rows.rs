@@ -36,17 +36,16 @@ impl Runner<'_> {
         let rows = self.shared.parts.store.transact(move |db| {
             let approvals =
                 codes.iter().filter_map(|code| db.approval(code).transpose()).collect::<Result<Vec<_>, _>>()?;
-            let (must_stop, standing) =
-                (db.open_submissions(id)?.iter().any(|open| open.stop_requested), db.standing(id)?);
+            let standing = db.standing(id)?;
             let next = match steerable {
-                _ if must_stop || !may_submit || standing.is_paused => Next::Nothing,
+                _ if standing.must_stop || !may_submit || standing.is_paused => Next::Nothing,
                 Some(conversation) => db.next_in(id, conversation, steers_only)?,
                 None if is_idle => db.next_to_start(id)?,
                 None => Next::Nothing,
             };
-            Ok((approvals, must_stop, next, standing))
+            Ok((approvals, next, standing))
         });
-        let (approvals, must_stop, mut next, standing) = rows.await?;
+        let (approvals, mut next, standing) = rows.await?;
         self.shared.health.set_backlog(standing.queued);
         self.record = standing.record.clone();
 
@@ -58,7 +57,7 @@ impl Runner<'_> {
                 self.thread.decide(&request, &verdict);
             }
         }
-        if let Some(turn) = self.running().filter(|_| must_stop) {
+        if let Some(turn) = self.running().filter(|_| standing.must_stop) {
             turn.stop(StopCause::Owner, Instant::now());
         }
         if standing.generation != self.generation {
@@ -72,7 +71,7 @@ impl Runner<'_> {
         if !matches!(next, Next::Ready(_)) && standing.errands.is_empty() {
             self.unblock();
         }
-        if standing.queued > 0 {
+        if standing.queued > 0 || (standing.is_submitted && matches!(self.state, State::Idle)) {
             self.tell_why_messages_wait().await?;
         }
         match next {
@@ -123,9 +122,7 @@ impl Runner<'_> {
         let Some(Gathered { batch, mut sections }) = self.context_for(&conversation, steers_only).await? else {
             return Ok(());
         };
-        let (session, is_ours_to_tune) =
-            (self.shared.id, self.shared.parts.settings.model_from_chat && !self.record.is_attached);
-        let is_tuned = is_ours_to_tune && self.thread.reach() == Reach::Child;
+        let (session, is_tuned) = (self.shared.id, self.shared.is_tuned_by_chat(&self.record));
         let claiming = self.shared.record(move |db| {
             let tuning = if is_tuned { db.tuning(&db.session(session)?)? } else { None };
             Ok((db.claim(session, conversation, steers_only, batch.as_deref())?, tuning))
@@ -159,7 +156,9 @@ impl Runner<'_> {
                 Ok(turn) => {
                     self.journal.begin_turn(&format!("Started with {} message(s)", messages.len()));
                     fault::point("session.submitted");
-                    self.state = State::Running(Box::new(Running::new(turn, submission, Instant::now())), busy);
+                    let mut turn = Running::new(turn, submission, Instant::now());
+                    turn.may_be_the_desks = self.thread.reach() == Reach::SharedServer;
+                    self.state = State::Running(Box::new(turn), busy);
                     return Ok(());
                 }
                 Err(Failure::Refused(problem)) => Fate::Attention(problem),
