@@ -1,14 +1,17 @@
 //! The health of every actor, those that come and go included.
 
 use futures_util::future::join_all;
+use tokio::sync::watch;
 
 use super::health::{Monitored, Snapshot};
-use super::session::Roster;
 use crate::model::ids::SessionId;
 use crate::model::problem::Problem;
 
 /// The actor after which the live sessions are listed.
 pub const SESSIONS: &str = "sessions";
+
+/// The live sessions, each with its name in a report. Their manager writes it.
+pub(super) type Roster = watch::Sender<Vec<(SessionId, String, Monitored)>>;
 
 #[derive(Clone)]
 pub struct Board {
@@ -20,7 +23,8 @@ pub struct Board {
 impl Board {
     fn actors(&self) -> Vec<(String, Monitored)> {
         let with_followers = |actor: &Monitored| {
-            let followers = if actor.health.name == SESSIONS { self.sessions.monitored() } else { Vec::new() };
+            let sessions = if actor.health.name == SESSIONS { self.sessions.borrow().clone() } else { Vec::new() };
+            let followers = sessions.into_iter().map(|(_, name, session)| (name, session));
             [(actor.health.name.to_owned(), actor.clone())].into_iter().chain(followers)
         };
         self.fixed.iter().flat_map(with_followers).collect()
@@ -39,7 +43,8 @@ impl Board {
 
     /// The problem that most concerns someone who talks to `session`.
     pub fn problem_for(&self, session: SessionId) -> Option<Problem> {
-        let own = self.sessions.health_of(session).and_then(|health| health.problem());
+        let own =
+            self.sessions.borrow().iter().find(|(id, ..)| *id == session).and_then(|(.., it)| it.health.problem());
         own.or_else(|| self.fixed.iter().find_map(|actor| actor.health.problem()))
     }
 }

@@ -48,22 +48,20 @@ impl<A: Supervised<Context = Context<A>> + Handler<Ping>> Seat<A> {
         Monitored { health: self.health.clone(), mailbox: self.address.clone().recipient() }
     }
 
+    /// The one way in which an actor starts.
     pub fn fill(self, actor: impl FnOnce(Health) -> A) {
-        supervise(self.context, actor(self.health.clone()), self.health);
-    }
-}
-
-pub fn supervise<A: Supervised<Context = Context<A>>>(context: Context<A>, actor: A, health: Health) {
-    let mut running = context.into_future(actor);
-    actix::spawn(async move {
-        while let Err(panic) = AssertUnwindSafe(&mut running).catch_unwind().await {
-            let earlier_panics = health.restarted(&describe_panic(&*panic));
-            if !running.restart() {
-                return;
+        let Self { context, health, .. } = self;
+        let mut running = context.into_future(actor(health.clone()));
+        actix::spawn(async move {
+            while let Err(panic) = AssertUnwindSafe(&mut running).catch_unwind().await {
+                let earlier_panics = health.restarted(&describe_panic(&*panic));
+                if !running.restart() {
+                    return;
+                }
+                tokio::time::sleep(backoff(FIRST_RESTART, SLOWEST_RESTART, earlier_panics)).await;
             }
-            tokio::time::sleep(backoff(FIRST_RESTART, SLOWEST_RESTART, earlier_panics)).await;
-        }
-    });
+        });
+    }
 }
 
 pub fn describe_panic(panic: &(dyn Any + Send)) -> Problem {

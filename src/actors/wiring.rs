@@ -10,7 +10,7 @@ use tokio::sync::{Notify, watch};
 
 use super::Drain;
 use super::activity::Activity;
-use super::board::{Board, SESSIONS};
+use super::board::{Board, Roster, SESSIONS};
 use super::health::{Health, Monitored};
 use super::helpers::{self, Helpers};
 use super::inbox::{Controls, Inbox};
@@ -18,7 +18,7 @@ use super::media::{Media, MediaParts};
 use super::notifications::{Notifications, NotificationsLink};
 use super::outbox::{Outbox, OutboxParts};
 use super::review::Review;
-use super::session::{Roster, SessionParts, Sessions, Survey};
+use super::session::{SessionParts, Sessions, Survey};
 use super::store::Store;
 use super::supervision::Seat;
 use super::transports::bluebubbles::BlueBubbles;
@@ -107,8 +107,8 @@ impl Service {
             health("notifications"),
         )?;
         monitored.extend(notifications.iter().map(|link| link.monitored.clone()));
-        let activity_health = health("activity");
-        let activity = Activity::launch(secrets, Some(store.clone()), activity_health.clone());
+        let activity_seat = Seat::<Activity>::new(health("activity"));
+        let activity = activity_seat.address.clone();
         monitored.extend([
             inbox_seat.monitored(),
             media_seat.monitored(),
@@ -116,8 +116,9 @@ impl Service {
             review_seat.monitored(),
             outbox_seat.monitored(),
             Monitored { health: store_health, mailbox: store.address().recipient() },
-            Monitored { health: activity_health, mailbox: activity.clone().recipient() },
+            activity_seat.monitored(),
         ]);
+        activity_seat.fill(|health| Activity::new(secrets, Some(store.clone()), health));
 
         let session_parts = SessionParts {
             backend: codex::backend(home, &settings.codex, secrets),
@@ -133,10 +134,11 @@ impl Service {
         let (roster, restart) = (Roster::default(), Arc::new(Notify::new()));
         let board = Board { fixed: monitored, sessions: roster.clone() };
         let parts = Rc::new(session_parts);
-        session_seat.fill(|health| Sessions { parts, roster, health, restart: restart.clone(), draining: false });
+        session_seat.fill(|health| Sessions::new(parts, roster, health, restart.clone()));
 
         let controls = Controls {
             home: home.clone(),
+            secrets: secrets.clone(),
             codex: settings.codex.clone(),
             max_age: settings.bridge.max_age,
             board: board.clone(),
@@ -153,6 +155,7 @@ impl Service {
             controls: Arc::new(controls),
             audit: settings.audit,
             health,
+            admitting: Rc::default(),
             draining: false,
         });
 

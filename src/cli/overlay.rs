@@ -54,7 +54,7 @@ impl Args {
 
         let (listener, port) = listen(wanted_port()?, PORT_VARIABLE)?;
         let (signals, fatal) = (Signals::new()?, Arc::new(Notify::new()));
-        let activity = Activity::launch(&secrets, None, Health::new("activity", &secrets, &fatal));
+        let activity = Activity::start_alone(&secrets, Health::new("activity", &secrets, &fatal));
         let server = http::serve_overlay(listener, activity, token).map_err(cannot_start)?;
         let server_handle = server.handle();
         actix::spawn(server);

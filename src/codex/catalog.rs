@@ -8,8 +8,8 @@ use jiff::Timestamp;
 use rusqlite::{Connection, OpenFlags, Row};
 use serde_json::Value;
 
-use super::pool;
 use super::rollout::transcript::owners_words;
+use super::{config, pool};
 use crate::model::ids::ThreadId;
 use crate::model::problem::Problem;
 use crate::model::session::ListedThread;
@@ -81,7 +81,7 @@ fn threads(
     project: Option<&str>,
     limit: usize,
 ) -> rusqlite::Result<Vec<Listed>> {
-    let recency = recency(catalog);
+    let (recency, has_names) = (recency(catalog), has(catalog, "name"));
     let place = if project.is_some() { "AND cwd = ?" } else { "" };
     let sql = format!("SELECT * FROM threads WHERE {HELD_BY_A_PERSON} {place} ORDER BY {recency} DESC, id DESC");
     let mut statement = catalog.prepare(&sql)?;
@@ -95,7 +95,7 @@ fn threads(
             continue;
         }
         let id = ThreadId(row.get("id")?);
-        let name = if has(catalog, "name") { text(row, "name") } else { indexed_name(codex_home, &id) };
+        let name = if has_names { text(row, "name") } else { indexed_name(codex_home, &id) };
         let title = name.or_else(|| text(row, "title")).unwrap_or_default();
         let milliseconds = row
             .get::<_, Option<i64>>(recency)?
@@ -125,9 +125,7 @@ fn open(file: &Path) -> rusqlite::Result<Connection> {
 }
 
 fn newest_file(codex_home: &Path) -> Option<PathBuf> {
-    let config = fs::read_to_string(codex_home.join("config.toml")).unwrap_or_default();
-    let configured =
-        toml::from_str::<Value>(&config).ok().and_then(|config| Some(config["sqlite_home"].as_str()?.into()));
+    let configured = config::read(codex_home)["sqlite_home"].as_str().map(PathBuf::from);
     let moved: Option<PathBuf> = configured.or_else(|| std::env::var_os("CODEX_SQLITE_HOME").map(Into::into));
     let folder = codex_home.join(crate::settings::expand_tilde(&moved.unwrap_or_default()));
     let versions = fs::read_dir(folder).ok()?.flatten().filter_map(|entry| {

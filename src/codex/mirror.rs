@@ -7,8 +7,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use tokio::time::{Instant, sleep_until};
 
-use super::app::feed::{self, Feed};
-use super::{Event, Failure, Reach, Thread, reconnect};
+use super::feed::{self, Feed};
+use super::{Event, Failure, Reach, Thread, config, reconnect};
 use crate::blocking;
 use crate::model::ids::{SubmissionId, ThreadId, TurnId};
 use crate::model::problem::Problem;
@@ -45,7 +45,7 @@ pub fn thread_gone() -> Problem {
 
 /// Changes when a shared server starts, and when the thread is loaded or let go.
 async fn surroundings(thread: &ThreadId) -> (Option<std::time::SystemTime>, bool) {
-    (blocking(|| shared_socket().metadata().and_then(|socket| socket.modified()).ok()).await, is_held(thread).await)
+    (blocking(|| config::changed_at(&shared_socket())).await, is_held(thread).await)
 }
 
 pub struct Mirror {

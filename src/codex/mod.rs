@@ -2,6 +2,9 @@
 
 pub mod app;
 pub mod catalog;
+mod config;
+mod envelope;
+mod feed;
 mod images;
 pub mod mirror;
 pub mod rollout;

@@ -4,18 +4,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+pub use super::decision::Decision;
 use super::ids::{ApprovalCode, SessionId};
 use super::message::Conversation;
 use super::question::Field;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Decision {
-    Approve,
-    /// Also the like of it, until the thread's Codex process ends.
-    ApproveForSession,
-    Deny,
-}
 
 /// How the owner closed a request.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]

@@ -1,6 +1,6 @@
 //! The chat commands: one table for parsing, `/help`, the chat apps' menus and the manual.
 
-use super::approval::Decision;
+use super::decision::Decision;
 use super::ids::ApprovalCode;
 
 /// Text is as it was typed where it can be a prompt or a title, and otherwise in lower case.

@@ -75,6 +75,15 @@ pub struct Inbound {
     pub body: Body,
 }
 
+impl Inbound {
+    pub fn command(&self) -> Option<Command> {
+        match &self.body {
+            Body::Written(content) => Command::parse(&content.text),
+            Body::Pressed(command) => Some(command.clone()),
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Body {
     Written(Content),

@@ -4,6 +4,7 @@ pub mod activity;
 pub mod approval;
 pub mod button;
 pub mod command;
+mod decision;
 pub mod delivery;
 pub mod ids;
 pub mod media;

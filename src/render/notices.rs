@@ -1,5 +1,7 @@
 //! What the bridge says in its own voice, as Markdown.
 
+use std::time::Duration;
+
 use super::quoting::{escape, excerpt};
 use crate::model::command::COMMANDS;
 use crate::model::ids::ReplyId;
@@ -89,6 +91,11 @@ fn name_messages(messages: &[Content]) -> String {
 pub fn needs_attention(messages: &[Content], problem: &Problem) -> String {
     let them = if messages.len() > 1 { "them" } else { "it" };
     format!("Not answered: {}\n\n{} Send /retry to run {them}.", name_messages(messages), explain(problem))
+}
+
+pub fn too_old(max_age: Duration, when: &str) -> Problem {
+    let limit = jiff::SignedDuration::try_from(max_age).unwrap_or_default();
+    Problem::new("too_old", format!("It was more than {limit:#} old when {when}."), "It waits for your go-ahead.")
 }
 
 pub fn restored() -> Problem {

@@ -7,6 +7,7 @@ mod home;
 pub mod media;
 pub mod notifications;
 pub mod private;
+mod salvage;
 mod secrets;
 mod source;
 mod spaces;
@@ -20,8 +21,9 @@ use context::ContextSettings;
 pub use home::{Home, Instance, expand_tilde};
 use media::{MediaSettings, TranscriptionSettings};
 use notifications::NotificationSettings;
+pub use salvage::secrets_in;
 pub use secrets::Secrets;
-pub use source::is_about_a_missing_key;
+pub use source::MISSING_SETTING;
 use source::{Section, Source};
 pub use spaces::plain_outside_quotes;
 use transports::TransportSettings;
@@ -109,15 +111,6 @@ impl Settings {
         let for_events = self.notifications.as_ref().map(|notifications| notifications.secret.clone());
         self.transports.secrets().into_iter().chain(api_key).chain(for_events).collect()
     }
-}
-
-/// For a command that needs no settings. Codex can still read the file, and a mistake in it must
-/// not unmask the secrets around it.
-pub fn secrets_in(home: &Home) -> Secrets {
-    let configured = Settings::load(home).map(|settings| settings.configured_secrets()).unwrap_or_default();
-    let text = std::fs::File::open(home.config()).ok().and_then(|file| private::text_of(file, MAX_CONFIG_BYTES).ok());
-    let apparent = source::apparent_secrets(&plain_outside_quotes(&text.unwrap_or_default()));
-    Secrets::new(configured.into_iter().chain(apparent).chain(home.tokens()))
 }
 
 impl BridgeSettings {
@@ -218,6 +211,12 @@ mod tests {
             let error = parse(&text, &[]).unwrap_err().to_string();
             assert!(error.contains(named) && !error.contains("hunter2"), "{text}\n{error}");
         }
+    }
+
+    #[test]
+    fn a_missing_key_has_a_code_of_its_own() {
+        let codes = ["[telegram]", "[telegram]\nbot_tokne = 'x'"].map(|text| parse(text, &[]).unwrap_err().code);
+        assert_eq!(codes, [MISSING_SETTING, "invalid_settings"]);
     }
 
     proptest! {

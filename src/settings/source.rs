@@ -13,30 +13,13 @@ use crate::model::problem::Problem;
 
 const LONGEST_DURATION: Duration = Duration::from_secs(365 * 24 * 3600);
 /// A shorter one would also be masked in ordinary words.
-const SHORTEST_SECRET: usize = 8;
-const REQUIRED: &str = "is required.";
+pub const SHORTEST_SECRET: usize = 8;
+/// The code for a required key that is not set, which `setup` can ask for.
+pub const MISSING_SETTING: &str = "missing_setting";
 const WHERE: &str = "in config.toml, or in the CODEX_BRIDGE__ variable that overrides it.";
 
 fn problem(message: String, action: &str) -> Problem {
     Problem::new("invalid_settings", message, format!("{action} {WHERE}"))
-}
-
-pub fn is_about_a_missing_key(problem: &Problem) -> bool {
-    problem.message.ends_with(REQUIRED)
-}
-
-/// What stands under a key that is named like a credential, however broken the rest is.
-pub fn apparent_secrets(text: &str) -> Vec<SecretString> {
-    let is_secret = |key: &str| ["token", "secret", "password", "key"].iter().any(|word| key.contains(word));
-    let pairs = text
-        .lines()
-        .filter(|line| !line.trim_start().starts_with('#'))
-        .filter_map(|line| line.split_once('='))
-        .filter(|(key, _)| is_secret(&key.to_lowercase()));
-    let words = pairs.filter_map(|(_, value)| {
-        value.split(|c: char| !c.is_ascii_graphic() || "\"'".contains(c)).find(|word| !word.is_empty())
-    });
-    words.filter(|word| word.len() >= SHORTEST_SECRET).map(Into::into).collect()
 }
 
 pub struct Source(BTreeMap<String, BTreeMap<String, Value>>);
@@ -137,7 +120,7 @@ impl Section {
     }
 
     pub fn missing(&self, key: &str) -> Problem {
-        problem(format!("{}.{key} {REQUIRED}", self.name), "Set it")
+        Problem::new(MISSING_SETTING, format!("{}.{key} is required.", self.name), format!("Set it {WHERE}"))
     }
 
     fn take(&mut self, key: &'static str) -> Option<ValueKind> {

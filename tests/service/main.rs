@@ -15,6 +15,7 @@ mod delivery;
 mod helpers;
 mod hostile;
 mod images;
+mod imports;
 mod machine;
 mod mcp;
 mod media;

@@ -19,7 +19,7 @@ pub use self::feed::Feed;
 use self::project::{Join, Project, Release};
 use super::health::Health;
 use super::store::Store;
-use super::supervision::{supervise, supervised};
+use super::supervision::{Seat, supervised};
 use super::{answers_with, respond};
 use crate::codex::catalog;
 use crate::model::problem::Problem;
@@ -70,11 +70,16 @@ pub struct ListProjects {
 answers_with!(Watch => Feed, CheckCatalog => (), ListProjects => Vec<PathBuf>);
 
 impl Activity {
-    pub fn launch(secrets: &Secrets, store: Option<Store>, health: Health) -> Addr<Self> {
+    pub(super) fn new(secrets: &Secrets, store: Option<Store>, health: Health) -> Self {
         let sources = Sources { codex_home: Home::codex_home(), secrets: secrets.clone(), store };
-        let context = Context::<Self>::new();
-        let (address, streams) = (context.address(), Arc::new(Semaphore::new(MAX_STREAMS)));
-        supervise(context, Self { sources, health: health.clone(), projects: HashMap::new(), streams }, health);
+        Self { sources, health, projects: HashMap::new(), streams: Arc::new(Semaphore::new(MAX_STREAMS)) }
+    }
+
+    /// Without the rest of the service.
+    pub fn start_alone(secrets: &Secrets, health: Health) -> Addr<Self> {
+        let seat = Seat::new(health);
+        let address = seat.address.clone();
+        seat.fill(|health| Self::new(secrets, None, health));
         address
     }
 
@@ -87,9 +92,9 @@ impl Activity {
             context.run_later(SWEEP, Self::sweep);
         }
         Ok(self.projects.entry(project).or_insert_with_key(|project| {
-            let (context, board) = (Context::<Project>::new(), watch::Sender::default());
-            let actor = context.address();
-            supervise(context, Project::new(project, &self.sources, board.clone()), self.health.clone());
+            let (seat, board) = (Seat::new(self.health.clone()), watch::Sender::default());
+            let actor = seat.address.clone();
+            seat.fill(|_| Project::new(project, &self.sources, board.clone()));
             Watched { actor, board, last_used: Instant::now() }
         }))
     }

@@ -1,21 +1,15 @@
 //! Sorts each event into a prompt, a command or something that must not run. It all happens in
 //! the admitting transaction, so an event takes effect exactly once and in order.
 
-use std::time::Duration;
+use jiff::Timestamp;
 
-use super::Admit;
-use super::commands::{self, Controls, Outcome};
+use super::commands::{self, Controls, Lookups, Outcome};
 use crate::actors::store::{Db, Draft, Result};
 use crate::model::command::Command;
 use crate::model::ids::MessageKey;
 use crate::model::message::{Age, Body, Content, Conversation, Inbound, MAX_QUEUED_MESSAGES};
 use crate::model::problem::Problem;
 use crate::render::notices;
-
-pub fn too_old(max_age: Duration, when: &str) -> Problem {
-    let limit = jiff::SignedDuration::try_from(max_age).unwrap_or_default();
-    Problem::new("too_old", format!("It was more than {limit:#} old when {when}."), "It waits for your go-ahead.")
-}
 
 /// Prompts that wait for the owner's go-ahead, gathered so that a run of them gets one notice.
 #[derive(Default)]
@@ -35,29 +29,35 @@ impl Withheld {
     }
 }
 
-impl Controls {
-    pub fn admit_batch(&self, db: &Db<'_>, batch: &Admit) -> Result<()> {
-        let account = db.account(&batch.account)?;
+pub struct Triage<'a> {
+    pub db: &'a Db<'a>,
+    pub controls: &'a Controls,
+    pub lookups: &'a Lookups,
+}
+
+impl Triage<'_> {
+    pub fn admit_batch(&self, account: &str, messages: &[Inbound]) -> Result<()> {
+        let (db, account) = (self.db, self.db.account(account)?);
+        self.admit_all(messages, |sent_at| {
+            let age = account.age(sent_at, db.now, self.controls.max_age);
+            Ok(if age != Age::History && db.predates_restore(sent_at)? { Age::BeforeRestore } else { age })
+        })
+    }
+
+    pub fn admit_now(&self, messages: &[Inbound]) -> Result<()> {
+        self.admit_all(messages, |_| Ok(Age::Fresh))
+    }
+
+    fn admit_all(&self, messages: &[Inbound], age_of: impl Fn(Timestamp) -> Result<Age>) -> Result<()> {
         let mut withheld = Withheld::default();
-        for message in &batch.messages {
-            let age = match message.sent_at.map(|sent_at| (sent_at, account.age(sent_at, db.now, self.max_age))) {
-                Some((sent_at, age)) if age != Age::History && db.predates_restore(sent_at)? => Age::BeforeRestore,
-                dated => dated.map_or(Age::Fresh, |(_, age)| age),
-            };
-            self.admit(db, message, age, &mut withheld)?;
+        for message in messages {
+            self.admit(message, message.sent_at.map_or(Ok(Age::Fresh), &age_of)?, &mut withheld)?;
         }
-        withheld.flush(db)?;
-        batch.cursor.iter().try_for_each(|cursor| db.save_cursor(&batch.account, cursor))?;
-        if batch.caught_up { db.mark_caught_up(&batch.account) } else { Ok(()) }
+        withheld.flush(self.db)
     }
 
-    pub fn admit_now(&self, db: &Db<'_>, message: &Inbound) -> Result<()> {
-        let mut withheld = Withheld::default();
-        self.admit(db, message, Age::Fresh, &mut withheld)?;
-        withheld.flush(db)
-    }
-
-    fn admit(&self, db: &Db<'_>, message: &Inbound, age: Age, withheld: &mut Withheld) -> Result<()> {
+    fn admit(&self, message: &Inbound, age: Age, withheld: &mut Withheld) -> Result<()> {
+        let Self { db, controls, lookups } = *self;
         if db.is_known(&message.key)? {
             return Ok(());
         }
@@ -66,13 +66,9 @@ impl Controls {
             return db.admit_completed(message);
         }
         let nothing = Content::default();
-        let (content, command) = match &message.body {
-            Body::Written(content) => {
-                let plain = commands::detach_in_plain_words(db, self, &message.conversation, content)?;
-                (content, plain.or_else(|| Command::parse(&content.text)))
-            }
-            Body::Pressed(command) => (&nothing, Some(command.clone())),
-        };
+        let content = if let Body::Written(content) = &message.body { content } else { &nothing };
+        let plain = commands::detach_in_plain_words(db, controls, &message.conversation, content)?;
+        let command = plain.or_else(|| message.command());
         let steer = matches!(command, Some(Command::Steer(_)));
         let Outcome { answer, buttons, prompt, moved_to } = match command {
             None if age == Age::Fresh && content.is_only_words() => {
@@ -87,7 +83,7 @@ impl Controls {
                 // The command may be about them.
                 withheld.flush(db)?;
                 db.audit("command", <&str>::from(&command), Some(&message.conversation), command.keywords())?;
-                commands::run(db, self, message, command)?
+                commands::run(db, controls, lookups, message, command)?
             }
         };
         if let Some(answer) = answer {
@@ -111,7 +107,7 @@ impl Controls {
     fn objection(&self, age: Age, queued: usize) -> Option<Problem> {
         let (code, message, fix) = match age {
             Age::Stale => {
-                let mut problem = too_old(self.max_age, "it reached the bridge");
+                let mut problem = notices::too_old(self.controls.max_age, "it reached the bridge");
                 problem.fix += " If you have only just sent it, check the clock of the bridge's computer.";
                 return Some(problem);
             }

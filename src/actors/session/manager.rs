@@ -1,16 +1,17 @@
 //! The sessions actor: it keeps an actor alive for each session that needs one.
 
 use std::rc::Rc;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use actix::{Actor, ActorFutureExt, Addr, AsyncContext, Context, Handler, Message, ResponseActFuture, WrapFuture};
 use futures_util::future::join_all;
 use tokio::sync::Notify;
 
 use super::{Session, SessionParts};
+use crate::actors::board::Roster;
 use crate::actors::health::{Health, Monitored};
 use crate::actors::store::{self, Db};
-use crate::actors::supervision::{supervise, supervised};
+use crate::actors::supervision::{Seat, supervised};
 use crate::actors::{Drain, STORE_RETRY, Wake, respond};
 use crate::model::ids::SessionId;
 use crate::model::problem::Problem;
@@ -19,40 +20,18 @@ use crate::model::session::MAX_LIVE_SESSIONS;
 struct Live {
     id: SessionId,
     is_shared: bool,
-    health: Health,
+    monitored: Monitored,
     address: Addr<Session>,
 }
 
-/// The live sessions, kept outside the mailbox for health reports.
-#[derive(Clone, Default)]
-pub struct Roster(Arc<Mutex<Vec<Live>>>);
-
-impl Roster {
-    fn live(&self) -> MutexGuard<'_, Vec<Live>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// With the name that each has in a report.
-    pub fn monitored(&self) -> Vec<(String, Monitored)> {
-        let entry = |Live { id, is_shared, health, address }: &Live| {
-            let name = if *is_shared { health.name.to_owned() } else { format!("{}:{id}", health.name) };
-            (name, Monitored { health: health.clone(), mailbox: address.clone().recipient() })
-        };
-        self.live().iter().map(entry).collect()
-    }
-
-    pub fn health_of(&self, session: SessionId) -> Option<Health> {
-        self.live().iter().find(|live| live.id == session).map(|live| live.health.clone())
-    }
-}
-
 pub struct Sessions {
-    pub parts: Rc<SessionParts>,
-    pub roster: Roster,
-    pub health: Health,
+    parts: Rc<SessionParts>,
+    live: Vec<Live>,
+    roster: Roster,
+    health: Health,
     /// Notified once the owner's request to restart the bridge is on disk.
-    pub restart: Arc<Notify>,
-    pub draining: bool,
+    restart: Arc<Notify>,
+    draining: bool,
 }
 
 /// Answered once every session that needs an actor has one.
@@ -95,17 +74,33 @@ fn survey(db: &Db<'_>, live: &[SessionId]) -> store::Result<Findings> {
 }
 
 impl Sessions {
-    fn act_on(&self, Findings { shared, to_start, must_restart, has_held }: Findings, context: &Context<Self>) {
-        let mut roster = self.roster.live();
-        for id in to_start.into_iter().filter(|_| !self.draining) {
-            if roster.iter().all(|live| live.id != id) {
-                let (health, session_context) = (self.health.another("session"), Context::new());
-                roster.push(Live { id, is_shared: false, health: health.clone(), address: session_context.address() });
-                let session = Session::new(id, self.parts.clone(), health.clone(), context.address().recipient());
-                supervise(session_context, session, health);
+    pub fn new(parts: Rc<SessionParts>, roster: Roster, health: Health, restart: Arc<Notify>) -> Self {
+        Self { parts, live: Vec::new(), roster, health, restart, draining: false }
+    }
+
+    fn publish(&self) {
+        let entry = |Live { id, is_shared, monitored, .. }: &Live| {
+            let name = monitored.health.name;
+            (*id, if *is_shared { name.to_owned() } else { format!("{name}:{id}") }, monitored.clone())
+        };
+        self.roster.send_replace(self.live.iter().map(entry).collect());
+    }
+
+    fn act_on(&mut self, Findings { shared, to_start, must_restart, has_held }: Findings, context: &Context<Self>) {
+        for id in to_start {
+            if !self.draining && self.live.iter().all(|live| live.id != id) {
+                let seat = Seat::new(self.health.another("session"));
+                self.live.push(Live {
+                    id,
+                    is_shared: false,
+                    monitored: seat.monitored(),
+                    address: seat.address.clone(),
+                });
+                seat.fill(|health| Session::new(id, self.parts.clone(), health, context.address().recipient()));
             }
         }
-        roster.iter_mut().for_each(|live| live.is_shared = live.id == shared);
+        self.live.iter_mut().for_each(|live| live.is_shared = live.id == shared);
+        self.publish();
         if has_held {
             self.parts.review.do_send(Wake);
         }
@@ -130,7 +125,7 @@ impl Handler<Wake> for Sessions {
     type Result = ();
 
     fn handle(&mut self, _: Wake, context: &mut Self::Context) {
-        self.roster.live().iter().for_each(|live| live.address.do_send(Wake));
+        self.live.iter().for_each(|live| live.address.do_send(Wake));
         context.notify(Survey);
     }
 }
@@ -139,7 +134,7 @@ impl Handler<Survey> for Sessions {
     type Result = ResponseActFuture<Self, ()>;
 
     fn handle(&mut self, _: Survey, _: &mut Self::Context) -> Self::Result {
-        let (store, live) = (self.parts.store.clone(), Vec::from_iter(self.roster.live().iter().map(|live| live.id)));
+        let (store, live) = (self.parts.store.clone(), Vec::from_iter(self.live.iter().map(|live| live.id)));
         let surveying = async move { store.transact(move |db| survey(db, &live)).await };
         Box::pin(surveying.into_actor(self).map(|findings, sessions, context| match findings {
             Ok(findings) => sessions.act_on(findings, context),
@@ -152,7 +147,8 @@ impl Handler<Retired> for Sessions {
     type Result = ();
 
     fn handle(&mut self, Retired(id): Retired, context: &mut Self::Context) {
-        self.roster.live().retain(|live| live.id != id);
+        self.live.retain(|live| live.id != id);
+        self.publish();
         // Work may have come for it just as it left.
         context.notify(Survey);
     }
@@ -163,7 +159,7 @@ impl Handler<Drain> for Sessions {
 
     fn handle(&mut self, _: Drain, _: &mut Self::Context) -> Self::Result {
         self.draining = true;
-        let draining = join_all(self.roster.live().iter().map(|live| live.address.send(Drain)));
+        let draining = join_all(self.live.iter().map(|live| live.address.send(Drain)));
         respond(async move { drop(draining.await) })
     }
 }

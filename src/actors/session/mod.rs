@@ -19,7 +19,7 @@ use actix::{Actor, AsyncContext, Context, Handler, Recipient, ResponseActFuture,
 use tokio::sync::{Notify, watch};
 
 use self::manager::Retired;
-pub use self::manager::{Roster, Sessions, Survey};
+pub use self::manager::{Sessions, Survey};
 use super::health::Health;
 use super::helpers::Gather;
 use super::store::{self, Db, Store};

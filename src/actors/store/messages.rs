@@ -12,7 +12,7 @@ use super::columns::{self, Json, Name, Time};
 use super::{Db, Result};
 use crate::model::ids::{MessageKey, SessionId};
 use crate::model::media::OutgoingFile;
-use crate::model::message::{Account, Content, Conversation, Inbound, JOINING_WINDOW, MessageState, Quoted};
+use crate::model::message::{Content, Conversation, Inbound, JOINING_WINDOW, MessageState, Quoted};
 use crate::model::problem::Problem;
 use crate::render::notices;
 
@@ -46,24 +46,6 @@ pub(super) fn read_message(row: &Row<'_>) -> Result<MessageRecord> {
 }
 
 impl Db<'_> {
-    /// The first call for a name records the first start.
-    pub fn account(&self, name: &str) -> Result<Account> {
-        self.execute("INSERT OR IGNORE INTO accounts (name, first_start) VALUES (?, ?)", (name, Time(self.now)))?;
-        let read = |row: &Row<'_>| {
-            Ok(Account { first_start: columns::time(row, "first_start")?, caught_up: row.get("caught_up")? })
-        };
-        self.first("SELECT * FROM accounts WHERE name = ?", [name], read)?.ok_or(rusqlite::Error::QueryReturnedNoRows)
-    }
-
-    pub fn mark_caught_up(&self, account: &str) -> Result<()> {
-        self.execute("UPDATE accounts SET caught_up = 1 WHERE name = ? AND NOT caught_up", [account]).map(drop)
-    }
-
-    pub fn save_cursor(&self, account: &str, cursor: &str) -> Result<()> {
-        self.execute("UPDATE accounts SET cursor = ?1 WHERE name = ?2 AND cursor IS NOT ?1", [cursor, account])
-            .map(drop)
-    }
-
     pub fn is_known(&self, key: &MessageKey) -> Result<bool> {
         Ok(self.count("SELECT count(*) FROM messages WHERE key = ?", [key])? > 0)
     }

@@ -1,5 +1,6 @@
 //! The store actor: one SQLite connection on its own thread, and one transaction per message.
 
+mod accounts;
 mod activity;
 mod agenda;
 mod approvals;
@@ -20,6 +21,7 @@ mod notifications;
 mod open;
 #[cfg(test)]
 mod plans;
+mod readings;
 mod receipts;
 mod relay;
 mod replies;

@@ -13,7 +13,7 @@ use crate::model::problem::Problem;
 use crate::prompt::authority::Authority;
 use crate::prompt::templates;
 use crate::settings::draft::Draft;
-use crate::settings::{EXAMPLE_CONFIG, Home, is_about_a_missing_key, private};
+use crate::settings::{EXAMPLE_CONFIG, Home, MISSING_SETTING, private};
 
 /// It names variables and settings, and never a value.
 #[derive(Default, Serialize)]
@@ -157,7 +157,7 @@ impl Setup<'_> {
             return Ok(());
         }
         let outcome = match settings_with(Some(guide), &self.draft, self.home) {
-            Err(problem) if is_about_a_missing_key(&problem) => self.connect(guide).await.map(drop),
+            Err(problem) if problem.code == MISSING_SETTING => self.connect(guide).await.map(drop),
             read => read.map(drop),
         };
         match outcome {

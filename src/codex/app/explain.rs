@@ -1,14 +1,12 @@
 //! What can be wrong with the desktop app, as sentences with a next step.
 
-use std::fmt::Display;
-
 use serde::Deserialize;
 
+use crate::codex::envelope::PLAIN_TEXT;
 use crate::codex::turn_error::quote;
 use crate::model::problem::Problem;
 
 const OPEN_APP: &str = "Quit the app if it is running, then run `codex-bridge open app`.";
-const PLAIN_TEXT: &str = "Turn on “Plain text composer” in the app's settings.";
 
 /// Why the page script did nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, strum::Display)]
@@ -105,11 +103,6 @@ pub fn no_rollout() -> Problem {
     )
 }
 
-pub fn rollout_unreadable(why: &impl Display) -> Problem {
-    let message = format!("Codex's log of the task cannot be read: {why}.");
-    Problem::new("app_rollout_unreadable", message, "Check that the task has not been archived or deleted.")
-}
-
 pub fn too_long(limit: usize) -> Problem {
     let message = format!("With the authority files, the message is over Codex's limit of {limit} characters.");
     Problem::new("prompt_too_long", message, "Send it as a file.")
@@ -141,9 +134,4 @@ pub fn unconfirmed() -> Problem {
 
 pub fn other_task() -> Problem {
     Problem::new("app_other_task", "It was sent before the bridge was bound to this task.", "Look at the earlier one.")
-}
-
-pub fn mangled() -> Problem {
-    let message = "The app put backslashes into your message, so Codex may misread paths and code.";
-    Problem::new("app_text_escaped", message, PLAIN_TEXT)
 }

@@ -1,9 +1,7 @@
 //! The `app` backend: a live task in the Codex desktop app, reached through its debug port.
 
 mod devtools;
-pub mod envelope;
 mod explain;
-pub(super) mod feed;
 mod lookout;
 mod probe;
 mod sends;
@@ -13,11 +11,11 @@ mod window;
 use async_trait::async_trait;
 
 pub use self::devtools::version;
-use self::feed::Feed;
 pub use self::probe::{Check, probe};
 use self::sends::Sends;
 use self::thread::AppThread;
 use self::window::{Action, Window};
+use super::feed::{self, Feed};
 use super::{Backend, Opening};
 use crate::model::problem::Problem;
 use crate::model::session::SessionRecord;

@@ -2,10 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::devtools;
 use super::explain::{self, Obstacle};
 use super::window::{Action, Request, Window};
-use super::{devtools, feed};
 use crate::blocking;
+use crate::codex::feed;
 use crate::codex::rollout::Reader;
 use crate::model::problem::Problem;
 use crate::settings::codex::app::AppSettings;
@@ -45,7 +46,7 @@ impl Checks {
         let view = self.add("task", shown, |_| "open in the main window".to_owned())?;
 
         let reader = match feed::discover(&thread).await {
-            Some(files) => blocking(|| Reader::at_present(files)).await.map_err(|it| explain::rollout_unreadable(&it)),
+            Some(files) => blocking(|| Reader::at_present(files)).await.map_err(feed::unreadable),
             None => Err(explain::no_rollout()),
         };
         self.add("rollout", reader, |reader| reader.path().display().to_string())?;

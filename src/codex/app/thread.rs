@@ -7,13 +7,12 @@ use async_trait::async_trait;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::envelope;
 use super::explain::{self, Obstacle};
-use super::feed::{Feed, POLL_IN_TURN};
 use super::lookout::{Lookout, Sighting};
 use super::sends::Sends;
 use super::window::{Action, Request, View, Window};
-use crate::codex::{Event, Failure, Reach, Thread, turn_is_over};
+use crate::codex::feed::{Feed, POLL_IN_TURN};
+use crate::codex::{Event, Failure, Reach, Thread, envelope, turn_is_over};
 use crate::fault;
 use crate::model::ids::{SubmissionId, TurnId};
 use crate::model::problem::Problem;

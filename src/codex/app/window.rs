@@ -7,8 +7,8 @@ use serde_json::json;
 use tokio::time::{Instant, sleep};
 
 use super::devtools::Devtools;
-use super::envelope;
 use super::explain::{self, Obstacle};
+use crate::codex::envelope;
 use crate::model::ids::ThreadId;
 use crate::model::problem::Problem;
 use crate::settings::codex::app::{AppSettings, Binding, thread_id};

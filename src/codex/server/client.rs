@@ -7,7 +7,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use tokio::io::{AsyncWriteExt, BufReader};
@@ -19,6 +19,7 @@ use tokio::time::timeout;
 use super::explain;
 use super::process::{Launch, Line, Process, read_line};
 use crate::codex::Failure;
+use crate::model::ids::{ThreadId, TurnId};
 use crate::model::problem::Problem;
 use crate::net::websocket::WebSocket;
 
@@ -26,6 +27,7 @@ use crate::net::websocket::WebSocket;
 const MAX_LINE_BYTES: usize = 128 << 20;
 /// Long enough to resume a very large thread.
 const CALL_TIMEOUT: Duration = Duration::from_secs(120);
+const METHOD_NOT_FOUND: i32 = -32601;
 const GREETING_TIMEOUT: Duration = Duration::from_secs(20);
 /// Older versions silently ignore the client ids and the context on which the bridge relies.
 const OLDEST_VERSION: [u32; 2] = [0, 177];
@@ -177,6 +179,30 @@ impl Client {
             Err(_) => return Err(Failure::Lost(explain::unresponsive())),
         };
         serde_json::from_str(result.get()).map_err(|error| Failure::Refused(explain::unreadable(method, &error)))
+    }
+
+    /// A call whose result says nothing.
+    pub async fn tell(&self, method: &str, params: Value) -> Result<(), Failure> {
+        self.call::<IgnoredAny>(method, params).await.map(drop)
+    }
+
+    /// For a method that takes only a thread.
+    pub async fn tell_of(&self, method: &str, thread: &ThreadId) -> Result<(), Failure> {
+        self.tell(method, json!({ "threadId": thread })).await
+    }
+
+    pub async fn interrupt(&self, thread: &ThreadId, turn: &TurnId) -> Result<(), Failure> {
+        self.tell("turn/interrupt", json!({ "threadId": thread, "turnId": turn })).await
+    }
+
+    /// A command outlives its turn, be that interrupted or completed.
+    pub async fn end_commands(&self, thread: &ThreadId) -> Result<(), Failure> {
+        self.tell_of("thread/backgroundTerminals/clean", thread).await
+    }
+
+    /// Codex takes an error for a no, and its turn goes on.
+    pub fn refuse(&self, request: &Value) {
+        self.send(&json!({ "id": request, "error": { "code": METHOD_NOT_FOUND, "message": "not offered" } }));
     }
 
     /// A message sent to a process that is gone is dropped; the reader reports the loss.

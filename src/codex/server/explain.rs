@@ -2,18 +2,18 @@
 
 use std::fmt::Display;
 use std::io;
+use std::path::Path;
 use std::process::ExitStatus;
 
-use super::process::Launch;
 use crate::codex::turn_error::{SIGN_IN, quote};
 use crate::codex::turn_is_over;
 use crate::model::problem::Problem;
 
 const UPDATE: &str = "Update Codex with `npm install -g @openai/codex`.";
 
-pub fn cannot_start(launch: &Launch, error: &io::Error) -> Problem {
-    if !launch.cwd.is_dir() {
-        let message = format!("Codex's working folder {} does not exist.", launch.cwd.display());
+pub fn cannot_start(bin: &Path, cwd: &Path, error: &io::Error) -> Problem {
+    if !cwd.is_dir() {
+        let message = format!("Codex's working folder {} does not exist.", cwd.display());
         return Problem::new(
             "cwd_missing",
             message,
@@ -22,7 +22,7 @@ pub fn cannot_start(launch: &Launch, error: &io::Error) -> Problem {
     }
     Problem::new(
         "codex_missing",
-        format!("Codex ({}) cannot be started: {error}.", launch.bin.display()),
+        format!("Codex ({}) cannot be started: {error}.", bin.display()),
         "Install it with `npm install -g @openai/codex`, or set `codex.bin` to its path.",
     )
 }

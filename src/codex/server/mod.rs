@@ -19,7 +19,6 @@ use std::path::PathBuf;
 use async_trait::async_trait;
 use jiff::Timestamp;
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use self::client::Client;
@@ -28,9 +27,8 @@ use self::process::Launch;
 use self::status::Status;
 use self::thread::{Host, ServerThread};
 use self::wire::{Page, Turn};
-use super::app::feed;
 use super::mirror::{self, Mirror};
-use super::{Backend, Failure, Opening, rollout};
+use super::{Backend, Failure, Opening, feed, rollout};
 use crate::blocking;
 use crate::model::ids::ThreadId;
 use crate::model::problem::Problem;
@@ -136,7 +134,7 @@ impl ServerBackend {
         remember(&opened.policy);
         // Until its first turn, only a thread with a name is saved.
         let name = session.title.as_deref().unwrap_or(THREAD_NAME);
-        client.call::<IgnoredAny>("thread/name/set", json!({ "threadId": opened.thread.id, "name": name })).await?;
+        client.tell("thread/name/set", json!({ "threadId": opened.thread.id, "name": name })).await?;
         Ok(opened)
     }
 

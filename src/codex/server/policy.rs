@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 use serde_json::{Map, Value, json};
 
 use super::client::Client;
 use super::explain;
 use super::wire::Identified;
 use crate::blocking;
-use crate::codex::Failure;
+use crate::codex::{Failure, config};
+use crate::model::ids::ThreadId;
 use crate::model::problem::Problem;
 use crate::model::turn::Sandbox;
 use crate::settings::{ApprovalPolicy, CodexSettings, Home};
@@ -157,20 +157,20 @@ impl OwnerConfig {
     pub async fn resolve(&self, client: &Client, mut start: Value) -> Result<Policy, Problem> {
         #[derive(Deserialize)]
         struct Started {
-            thread: Identified<String>,
+            thread: Identified<ThreadId>,
             #[serde(flatten)]
             policy: Policy,
         }
         start["config"]["mcp_servers"] = self.mcp_servers_off();
         start["ephemeral"] = json!(true);
         let Started { thread, policy } = client.call("thread/start", start).await?;
-        client.call::<IgnoredAny>("thread/unsubscribe", json!({ "threadId": thread.id })).await?;
+        client.tell_of("thread/unsubscribe", &thread.id).await?;
         Ok(policy)
     }
 }
 
 async fn changed_at(cwd: &Path) -> Vec<Option<SystemTime>> {
     let folders: Vec<_> = cwd.ancestors().map(|folder| folder.join(".codex")).chain([Home::codex_home()]).collect();
-    let of = |folder: PathBuf| folder.join("config.toml").metadata().and_then(|file| file.modified()).ok();
+    let of = |folder: PathBuf| config::changed_at(&folder.join("config.toml"));
     blocking(move || folders.into_iter().map(of).collect()).await
 }

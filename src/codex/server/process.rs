@@ -86,7 +86,7 @@ impl Process {
             // The npm launcher runs the real binary as a grandchild.
             .process_group(0)
             .spawn()
-            .map_err(|error| explain::cannot_start(launch, &error))?;
+            .map_err(|error| explain::cannot_start(&launch.bin, &launch.cwd, &error))?;
         let pipes = (child.stdin.take(), child.stdout.take(), child.stderr.take());
         let (Some(stdin), Some(stdout), Some(stderr)) = pipes else { unreachable!("all three are piped") };
         let group = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));

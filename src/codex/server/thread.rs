@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use async_trait::async_trait;
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::client::Client;
@@ -59,10 +58,6 @@ impl ServerThread {
             "input": input,
             "additionalContext": super::wire::context(prompt),
         })
-    }
-
-    async fn tell(&self, method: &str, params: Value) -> Result<(), Failure> {
-        self.client.call::<IgnoredAny>(method, params).await.map(drop)
     }
 
     async fn terminals(&self, thread: &ThreadId) -> Result<Vec<Terminal>, Failure> {
@@ -192,15 +187,15 @@ impl Thread for ServerThread {
     async fn steer(&mut self, turn: &TurnId, id: &SubmissionId, prompt: &Prompt) -> Result<(), Failure> {
         let mut params = self.input(id, prompt);
         params["expectedTurnId"] = json!(turn);
-        self.tell("turn/steer", params).await
+        self.client.tell("turn/steer", params).await
     }
 
     async fn interrupt(&mut self, turn: &TurnId) -> Result<(), Failure> {
-        self.tell("turn/interrupt", json!({ "threadId": self.record.id, "turnId": turn })).await
+        self.client.interrupt(&self.record.id, turn).await
     }
 
     async fn compact(&mut self) -> Result<(), Failure> {
-        self.tell("thread/compact/start", json!({ "threadId": self.record.id })).await
+        self.client.tell_of("thread/compact/start", &self.record.id).await
     }
 
     async fn has_leftovers(&self) -> Result<bool, Failure> {
@@ -213,24 +208,23 @@ impl Thread for ServerThread {
     }
 
     async fn end_leftovers(&mut self) -> Result<(), Failure> {
-        const CLEAN: &str = "thread/backgroundTerminals/clean";
         for (thread, turn) in &self.traffic.subagents {
             // A subagent may have ended, or been unloaded, since we last heard of it.
             if let Some(turn) = turn {
-                let _ = self.tell("turn/interrupt", json!({ "threadId": thread, "turnId": turn })).await;
+                let _ = self.client.interrupt(thread, turn).await;
             }
             if turn.is_some() || self.reach() == Reach::Child {
-                let _ = self.tell(CLEAN, json!({ "threadId": thread })).await;
+                let _ = self.client.end_commands(thread).await;
             }
         }
         let thread = &self.record.id;
         if self.reach() == Reach::Child {
-            return self.tell(CLEAN, json!({ "threadId": thread })).await;
+            return self.client.end_commands(thread).await;
         }
         // What earlier turns left running, such as a server, is the desk's.
         for terminal in self.terminals(thread).await?.iter().filter(|it| self.traffic.commands.contains(&it.item_id)) {
             let params = json!({ "threadId": thread, "processId": terminal.process_id });
-            self.tell("thread/backgroundTerminals/terminate", params).await?;
+            self.client.tell("thread/backgroundTerminals/terminate", params).await?;
         }
         Ok(())
     }

@@ -19,7 +19,6 @@ use crate::model::readings::Reading;
 use crate::model::tuning::Tuning;
 use crate::model::turn::{Sandbox, ThreadRecord};
 
-const METHOD_NOT_FOUND: i32 = -32601;
 /// Deltas are most of the traffic, and are not worth parsing.
 const OF_INTEREST: &[&str] = &[
     "turn/started",
@@ -158,7 +157,7 @@ impl Traffic {
             Request::Unknown if self.is_shared => {}
             Request::Unknown => {
                 log::warn!("Codex asked for {method}, which the bridge does not offer");
-                client.send(&json!({ "id": id, "error": { "code": METHOD_NOT_FOUND, "message": "not offered" } }));
+                client.refuse(&id);
             }
         }
     }

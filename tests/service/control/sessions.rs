@@ -102,3 +102,28 @@ fn a_project_is_one_of_the_configured_folders() {
     bridge.await_ready();
     assert_eq!(bridge.post("/ask", &json!({ "prompt": "fine" })).0, 200);
 }
+
+#[test]
+fn a_slow_catalog_holds_up_neither_the_store_nor_the_order_of_messages() {
+    let (chat, mut bridge) = bound("full");
+    bridge.set("codex.park_after", "1s").start();
+    chat.exchange("one", "echo: one");
+    super::await_parked(&bridge);
+    // Codex's config says where the catalog lies, and reading a pipe lasts until it is closed.
+    let (config, kept) = (bridge.codex_home().join("config.toml"), bridge.root().join("kept.toml"));
+    std::fs::rename(&config, &kept).unwrap();
+    assert!(std::process::Command::new("mkfifo").arg(&config).status().unwrap().success());
+    let ask = |prompt| bridge.post("/ask?wait_seconds=0", &json!({ "prompt": prompt }));
+    chat.say("/list");
+    let pipe = std::fs::File::options().write(true).open(&config).unwrap();
+    std::fs::rename(&kept, &config).unwrap();
+    std::thread::scope(|scope| {
+        scope.spawn(|| ask("/status"));
+        bridge.await_health("inbox", "queue_depth", 2);
+        bridge.await_list("/approvals", 0);
+        drop(pipe);
+    });
+    chat.expect("/resume 1");
+    let commands = bridge.get("/audit?kind=command")["audit"].take();
+    assert_eq!([&commands[1]["action"], &commands[0]["action"]], ["list", "status"]);
+}

@@ -107,3 +107,17 @@ fn bad_arguments_are_named() {
     }
     assert!(scratch.model.requests().is_empty());
 }
+
+#[test]
+fn an_unknown_session_leaves_the_warm_codex_in_place() {
+    let scratch = crate::bridge();
+    let mut client = McpClient::bare(&scratch);
+    client.ok("codex_ask", &question());
+    let codex = process::descendants(client.pid())[0].0;
+    let unknown = json!({ "prompt": "x", "session_id": "01a2d757-204b-7033-87ce-c15698136435" });
+    assert!(client.failure("codex_ask", &unknown).contains("No earlier call"));
+    client.ok("codex_ask", &question());
+    let running = process::descendants(client.pid());
+    let servers = running.iter().filter(|(_, command)| command.ends_with("app-server"));
+    assert_eq!(Vec::from_iter(servers.map(|(pid, _)| *pid)), [codex]);
+}

@@ -1,6 +1,7 @@
 //! What each chat command does. A command only changes rows; the other actors then act on them.
 
 mod chat_threads;
+mod lookups;
 mod models;
 mod power;
 mod reports;
@@ -11,6 +12,7 @@ mod turns;
 use std::time::Duration;
 
 pub use self::chat_threads::detach_in_plain_words;
+pub use self::lookups::Lookups;
 pub use self::requests::answer_in_plain_words;
 use crate::actors::board::Board;
 use crate::actors::store::{Db, Result};
@@ -19,11 +21,12 @@ use crate::model::command::Command;
 use crate::model::message::{Conversation, Inbound};
 use crate::model::session::SessionRecord;
 use crate::render::notices;
-use crate::settings::{CodexSettings, Home};
+use crate::settings::{CodexSettings, Home, Secrets};
 
 /// What commands know besides the rows.
 pub struct Controls {
     pub home: Home,
+    pub secrets: Secrets,
     pub codex: CodexSettings,
     pub max_age: Duration,
     pub board: Board,
@@ -59,14 +62,21 @@ impl<T: Into<String>> From<T> for Outcome {
 struct Call<'a> {
     db: &'a Db<'a>,
     controls: &'a Controls,
+    lookups: &'a Lookups,
     message: &'a Inbound,
     from: &'a Conversation,
     session: SessionRecord,
 }
 
-pub fn run(db: &Db<'_>, controls: &Controls, message: &Inbound, command: Command) -> Result<Outcome> {
+pub fn run(
+    db: &Db<'_>,
+    controls: &Controls,
+    lookups: &Lookups,
+    message: &Inbound,
+    command: Command,
+) -> Result<Outcome> {
     let from = &message.conversation;
-    let call = Call { db, controls, message, from, session: db.session_for(from)? };
+    let call = Call { db, controls, lookups, message, from, session: db.session_for(from)? };
     match command {
         _ if controls.codex.app.is_some() && needs_app_server(&command) => Ok(notices::NOT_WITH_THE_APP.into()),
         Command::Stop => call.stop(),

@@ -1,11 +1,9 @@
 //! The kill switch, and restarts.
 
 use super::{Call, Outcome};
-use crate::actors::inbox::triage::too_old;
 use crate::actors::store::{Restart, Result};
 use crate::model::session::Errand;
 use crate::render::notices;
-use crate::settings::Settings;
 
 impl Call<'_> {
     pub fn pause(&self) -> Result<Outcome> {
@@ -20,7 +18,7 @@ impl Call<'_> {
         }
         self.db.set_paused(false)?;
         let max_age = self.controls.max_age;
-        self.db.set_aside_older(self.db.now - max_age, &too_old(max_age, "the pause ended"))?;
+        self.db.set_aside_older(self.db.now - max_age, &notices::too_old(max_age, "the pause ended"))?;
         Ok(notices::unpaused(self.db.queued_count()?).into())
     }
 
@@ -34,9 +32,9 @@ impl Call<'_> {
             }
             "bridge" | "both" => {
                 // A bridge that cannot start again could not be reached to mend it.
-                if let Err(problem) = Settings::load(&self.controls.home) {
+                if let Some(problem) = &self.lookups.broken_settings {
                     return Ok(
-                        format!("Not restarted, since it would not come back. {}", notices::explain(&problem)).into()
+                        format!("Not restarted, since it would not come back. {}", notices::explain(problem)).into()
                     );
                 }
                 self.db.request_restart(&Restart { asked_in: self.from.clone(), confirms_codex: what == "both" })?;

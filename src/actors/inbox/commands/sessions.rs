@@ -2,50 +2,46 @@
 
 use std::path::Path;
 
+use super::lookups::LISTED_THREADS;
 use super::{Call, Outcome};
 use crate::actors::store::Result;
-use crate::codex::catalog;
 use crate::model::ids::SessionId;
 use crate::model::message::Body;
 use crate::model::session::{Errand, ListedThread, MAX_ATTACHED_SESSIONS, SessionRecord};
 use crate::render::{buttons, escape, excerpt, notices, reports};
-use crate::settings::Home;
 
-const LISTED_THREADS: usize = 10;
-/// How far back a number, an id or a title is looked for.
-const SEARCHED_THREADS: usize = 5000;
 const QUOTES: [char; 3] = ['"', '“', '”'];
 
 /// A thread and the words that follow its name, or the answer to give instead.
 type Found<'w> = std::result::Result<(ListedThread, &'w str), String>;
 
 impl Call<'_> {
-    fn recent(&self, limit: usize) -> std::result::Result<Vec<ListedThread>, String> {
-        catalog::recent(&Home::codex_home(), limit, self.db.secrets).map_err(|problem| notices::explain(&problem))
+    fn recent(&self) -> std::result::Result<&[ListedThread], String> {
+        self.lookups.threads.as_deref().map_err(notices::explain)
     }
 
     pub fn list(&self) -> Result<Outcome> {
-        let threads = match self.recent(LISTED_THREADS) {
-            Ok(threads) => threads,
+        let threads = match self.recent() {
+            Ok(threads) => &threads[..threads.len().min(LISTED_THREADS)],
             Err(answer) => return Ok(answer.into()),
         };
         self.db.save_listing(&self.from.transport, &Vec::from_iter(threads.iter().map(|thread| &thread.id)))?;
         let present = self.session.thread.as_ref().map(|thread| &thread.id);
         let has_buttons = self.controls.with_list_buttons.contains(&self.from.transport.as_str());
-        let buttons = if has_buttons { buttons::for_listing(&threads) } else { Vec::new() };
-        Ok(Outcome { buttons, ..reports::listing(&threads, present, self.db.now).into() })
+        let buttons = if has_buttons { buttons::for_listing(threads) } else { Vec::new() };
+        Ok(Outcome { buttons, ..reports::listing(threads, present, self.db.now).into() })
     }
 
     /// The name is what stands in quotes, or all of `words` if that names a thread, or the first word.
     fn find<'w>(&self, words: &'w str) -> Result<Found<'w>> {
-        let threads = match self.recent(SEARCHED_THREADS) {
+        let threads = match self.recent() {
             Ok(threads) => threads,
             Err(answer) => return Ok(Err(answer)),
         };
         let bare = |name: &'w str| name.trim().trim_end_matches(['.', ',', ':']);
         let (name, rest) = match words.strip_prefix(QUOTES).and_then(|quoted| quoted.split_once(QUOTES)) {
             Some(parts) => parts,
-            None if !ListedThread::named(bare(words), &threads).is_empty() => (words, ""),
+            None if !ListedThread::named(bare(words), threads).is_empty() => (words, ""),
             None => words.split_once(char::is_whitespace).unwrap_or((words, "")),
         };
         let name = bare(name);
@@ -55,7 +51,7 @@ impl Call<'_> {
                 let listed = usize::from(number).checked_sub(1).and_then(|index| listing.get(index));
                 threads.iter().filter(|thread| Some(&thread.id) == listed).collect()
             }
-            Err(_) => ListedThread::named(name, &threads),
+            Err(_) => ListedThread::named(name, threads),
         };
         Ok(match matches[..] {
             [only] if !name.is_empty() => Ok((only.clone(), rest.trim())),
@@ -113,9 +109,9 @@ impl Call<'_> {
                 Err(answer) => Ok(answer.into()),
             };
         }
-        for thread in self.recent(SEARCHED_THREADS).unwrap_or_default() {
+        for thread in self.recent().unwrap_or_default() {
             if self.db.session_of_thread(&thread.id)?.is_none_or(|session| session.is_attached) {
-                return self.enter(&thread, "");
+                return self.enter(thread, "");
             }
         }
         Ok("Codex has no session that was started at the desk.".into())

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::codex::app::envelope;
+use crate::codex::envelope;
 use crate::prompt::without_origin;
 
 /// The app and the editor extensions put their own context before one of these lines.

@@ -7,17 +7,17 @@ use std::rc::Rc;
 use std::time::SystemTime;
 
 use serde::Deserialize;
-use serde::de::IgnoredAny;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinHandle;
 
 use super::opening::{self, Opened};
 use super::{Job, Launch, Thread};
+use crate::codex::config::changed_at;
 use crate::codex::server::client::{Client, Incoming};
 use crate::codex::server::wire::Turn;
 use crate::codex::turn_error::TurnError;
-use crate::model::ids::{ThreadId, TurnId};
+use crate::model::ids::ThreadId;
 use crate::model::problem::Problem;
 use crate::settings::Home;
 
@@ -110,7 +110,7 @@ impl Connection {
             let client = self.client.clone();
             actix::spawn(async move {
                 if let Ok(Ok(opened)) = stale.opening.await {
-                    tell(&client, "thread/unsubscribe", &opened.thread).await;
+                    let _ = client.tell_of("thread/unsubscribe", &opened.thread).await;
                 }
             });
         }
@@ -128,8 +128,8 @@ impl Connection {
     /// Archiving unloads the thread and keeps it out of the owner's list. Codex refuses it for a
     /// thread that it never saved.
     pub async fn put_away(&self, thread: &ThreadId) {
-        if !tell(&self.client, "thread/archive", thread).await {
-            tell(&self.client, "thread/unsubscribe", thread).await;
+        if self.client.tell_of("thread/archive", thread).await.is_err() {
+            let _ = self.client.tell_of("thread/unsubscribe", thread).await;
         }
     }
 }
@@ -140,35 +140,20 @@ impl Spare {
     }
 }
 
-fn modified(path: &Path) -> Option<SystemTime> {
-    path.metadata().and_then(|metadata| metadata.modified()).ok()
-}
-
 fn signed_in_at() -> Option<SystemTime> {
-    modified(&Home::codex_home().join("auth.json"))
+    changed_at(&Home::codex_home().join("auth.json"))
 }
 
 fn files_of(cwd: &Path) -> Vec<Option<SystemTime>> {
     let codex_home = Home::codex_home();
     let folders = cwd.ancestors().chain([codex_home.as_path()]);
-    folders.flat_map(|folder| READ_AT_OPENING.iter().map(|name| modified(&folder.join(name)))).collect()
-}
-
-/// Calls a method that takes only a thread. True if Codex agreed.
-pub async fn tell(client: &Client, method: &str, thread: &ThreadId) -> bool {
-    client.call::<IgnoredAny>(method, json!({ "threadId": thread })).await.is_ok()
-}
-
-/// A refusal means that the turn has just ended by itself.
-pub async fn interrupt(client: &Client, thread: &ThreadId, turn: &TurnId) {
-    let _ = client.call::<IgnoredAny>("turn/interrupt", json!({ "threadId": thread, "turnId": turn })).await;
+    folders.flat_map(|folder| READ_AT_OPENING.iter().map(|name| changed_at(&folder.join(name)))).collect()
 }
 
 async fn route(client: &Client, routes: &Routes) {
     while let Ok(Incoming { method, id, params }) = client.next().await {
         if let Some(id) = id {
-            // Codex takes an error for a no.
-            client.send(&json!({ "id": id, "error": { "code": -32601, "message": "nobody is there to answer" } }));
+            client.refuse(&id);
         } else if ROUTED.contains(&method.as_str()) {
             match serde_json::from_str(params.get()) {
                 Ok(notice) => deliver(client, routes, Notice { method, ..notice }).await,
@@ -191,6 +176,6 @@ async fn deliver(client: &Client, routes: &Routes, notice: Notice) {
     }
     let is_heard = route.is_some_and(|route| route.send(notice).is_ok());
     if let Some(turn) = begun.filter(|_| !is_heard) {
-        interrupt(client, &thread, &turn).await;
+        let _ = client.interrupt(&thread, &turn).await;
     }
 }

@@ -208,6 +208,7 @@ impl Pool {
         let connection = caller.unless_gone(self.connection()).await??;
         let opened = match connection.open(job, &self.0.launch.cwd).await {
             Ok(opened) => opened,
+            Err(problem) if problem.code == opening::UNKNOWN_THREAD => return Err(problem),
             Err(problem) => {
                 self.retire(&connection).await;
                 return Err(problem);

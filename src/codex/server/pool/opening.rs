@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::connection::tell;
 use super::sealed;
 use super::trust::Distrust;
 use crate::blocking;
@@ -20,6 +19,8 @@ use crate::model::turn::Sandbox;
 /// Marks the threads of jobs. No other thread may be resumed: the owner may later go on in it with
 /// wider rights, and trust what it holds.
 pub const SOURCE: &str = "codex-bridge-job";
+/// The caller's mistake, which says nothing against the process.
+pub const UNKNOWN_THREAD: &str = "unknown_thread";
 const READ_THE_RULES: &str = "The project's AGENTS.md files were not loaded for you. Before you begin, read any from \
     the project's root down to the working directory, and follow them.";
 
@@ -103,12 +104,12 @@ pub async fn resume(client: &Client, thread: &ThreadId, cwd: Option<&Path>) -> R
         Ok(stored) if stored.id == *thread && stored.is_of_a_job() => stored,
         Ok(_) | Err(Failure::Refused(_)) => {
             let message = "No earlier call began a session with that id.";
-            return Err(Problem::new("unknown_thread", message, "Leave the id out to begin a new one."));
+            return Err(Problem::new(UNKNOWN_THREAD, message, "Leave the id out to begin a new one."));
         }
         Err(failure) => return Err(failure.into()),
     };
     // Refused if a crash left it unarchived.
-    tell(client, "thread/unarchive", thread).await;
+    let _ = client.tell_of("thread/unarchive", thread).await;
     let params = json!({ "threadId": thread, "excludeTurns": true });
     open(client, "thread/resume", cwd.unwrap_or(&stored.cwd), |_| params).await
 }

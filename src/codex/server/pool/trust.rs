@@ -4,18 +4,17 @@
 //! trusted project, but its sandbox guards only the `.codex` at the top of the writable folder. So
 //! one job could write settings that the next one loads.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
+use crate::codex::config;
 use crate::settings::Home;
 
 /// The real paths that the owner's Codex config trusts by name. Codex's own account of its config
 /// would include what a project says of itself.
 pub fn trusted_projects() -> Vec<PathBuf> {
-    let config = fs::read_to_string(Home::codex_home().join("config.toml")).unwrap_or_default();
-    let config: Value = toml::from_str(config.trim_start_matches('\u{feff}')).unwrap_or_default();
+    let config = config::read(&Home::codex_home());
     let projects = config["projects"].as_object().into_iter().flatten();
     projects.filter(|(_, project)| project["trust_level"] == "trusted").map(|(path, _)| real(Path::new(path))).collect()
 }

@@ -2,12 +2,11 @@
 
 use std::collections::HashMap;
 
-use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 
-use super::connection::{Connection, Notice, interrupt, tell};
+use super::connection::{Connection, Notice};
 use super::opening::Opened;
 use super::{Caller, Job, STOP_GRACE, Update, stopped};
 use crate::codex::server::client::Client;
@@ -46,7 +45,7 @@ pub async fn run(
     if let Err(problem) = caller.unless_gone(async {}).await {
         return (Err(problem), true);
     }
-    if let Err(failure) = client.call::<IgnoredAny>("turn/start", params).await {
+    if let Err(failure) = client.tell("turn/start", params).await {
         return (Err(failure.into()), false);
     }
     caller.tell(Update::Started(own.clone()));
@@ -79,14 +78,14 @@ impl Following<'_> {
         while let Some((thread, turn)) =
             self.threads.iter().find_map(|(thread, turn)| Some((thread.clone(), turn.clone()?)))
         {
-            interrupt(self.client, &thread, &turn).await;
+            // A refusal means that the turn has just ended by itself.
+            let _ = self.client.interrupt(&thread, &turn).await;
             while self.threads[&thread].as_ref() == Some(&turn) {
                 self.hear().await?;
             }
         }
-        // A command outlives its turn, be that interrupted or completed.
         for thread in self.threads.keys() {
-            tell(self.client, "thread/backgroundTerminals/clean", thread).await;
+            let _ = self.client.end_commands(thread).await;
         }
         Ok(())
     }

@@ -8,10 +8,9 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{envelope, explain};
+use super::rollout::{Bookmark, Entry, Files, Happening, Reader};
+use super::{Event, envelope};
 use crate::blocking;
-use crate::codex::Event;
-use crate::codex::rollout::{Bookmark, Entry, Files, Happening, Reader};
 use crate::model::ids::{SubmissionId, ThreadId, TurnId};
 use crate::model::problem::Problem;
 use crate::model::turn::{TurnEnd, TurnItem, TurnRecord};
@@ -37,8 +36,9 @@ pub async fn discover(thread: &ThreadId) -> Option<Files> {
     Some(blocking(move || Files::discover(&Home::codex_home(), &thread)).await).filter(|it| it.newest().is_some())
 }
 
-fn unreadable(error: io::Error) -> Problem {
-    explain::rollout_unreadable(&error)
+pub fn unreadable(error: io::Error) -> Problem {
+    let message = format!("Codex's log of the task cannot be read: {error}.");
+    Problem::new("app_rollout_unreadable", message, "Check that the task has not been archived or deleted.")
 }
 
 fn to_event(Entry { turn, what }: Entry, images: &Path) -> Event {
@@ -84,9 +84,9 @@ pub async fn turns_since(
     reading.await.map_err(unreadable)
 }
 
-fn is_mangled(entry: &Entry) -> bool {
-    matches!(&entry.what, Happening::Input { text, .. }
-        if envelope::submission_in(text).is_some() && envelope::message_in(text).is_none())
+fn warning_of(entry: &Entry) -> Option<Event> {
+    let Happening::Input { text, .. } = &entry.what else { return None };
+    envelope::damage_in(text).map(Event::Warning)
 }
 
 impl Feed {
@@ -105,7 +105,7 @@ impl Feed {
         let reading = blocking(move || {
             let mut reader = reader.lock().unwrap_or_else(PoisonError::into_inner);
             let has_grown = reader.read(|entry| {
-                let warning = is_mangled(&entry).then(|| Event::Warning(explain::mangled()));
+                let warning = warning_of(&entry);
                 [to_event(entry, &images)].into_iter().chain(warning).for_each(|event| drop(found.send(event)));
             })?;
             if has_grown {
