@@ -199,5 +199,5 @@ fn commands_give_up_on_a_frozen_service() {
     let [status, doctor] = ["status", "doctor"].map(|command| format!("{:?}", bridge.cli(&[command])));
     process::signal(bridge.pid(), Signal::CONT);
     assert!(status.contains("did not answer within 10s"), "{status}");
-    assert!(doctor.contains("The service does not answer"), "{doctor}");
+    assert!(doctor.contains("did not answer within 60s"), "{doctor}");
 }
