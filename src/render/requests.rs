@@ -110,5 +110,5 @@ pub fn code_needed(waiting: usize) -> String {
 
 pub fn still_waiting(waiting: usize) -> String {
     let what = if waiting > 1 { format!("{waiting} requests are") } else { "A request is".to_owned() };
-    format!("{what} still waiting: your message is kept as a prompt, and answers nothing. {USE_THE_CODE}")
+    format!("Your message is kept as a prompt, and answers nothing. {what} still waiting. {USE_THE_CODE}")
 }
