@@ -1,5 +1,5 @@
-//! What every fake provider shares: an address that can go down, calls that fail to order, and
-//! posting to the bridge.
+//! What every fake provider shares: an address that can go down, calls that fail to order,
+//! posting to the bridge, and waiting for what it does.
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -12,6 +12,46 @@ use crate::{Observed, PATIENCE};
 /// For a fake's rules: the error is the rule that was broken.
 pub fn require(holds: bool, rule: &str) -> Result<(), String> {
     if holds { Ok(()) } else { Err(rule.to_owned()) }
+}
+
+/// For a fake's `drop`.
+pub fn assert_rules_kept(provider: &str, violations: &[String]) {
+    if !std::thread::panicking() {
+        assert_eq!(violations, [""; 0], "{provider}'s rules were broken");
+    }
+}
+
+impl<State> Observed<State> {
+    /// Waits for one of the `messages`, after the first `earlier` ones, whose `text` holds `expected`.
+    #[track_caller]
+    pub fn await_message<Message: Clone>(
+        &self,
+        messages: fn(&State) -> &[Message],
+        text: fn(&Message) -> String,
+        earlier: usize,
+        expected: &str,
+    ) -> Message {
+        let holds = |message: &&Message| text(message).contains(expected);
+        let Some(found) = self.wait(|state| messages(state).iter().skip(earlier).find(holds).cloned()) else {
+            let texts: Vec<String> = messages(&self.lock()).iter().map(text).collect();
+            panic!("no message holds {expected:?}; the chat shows {texts:#?}")
+        };
+        found
+    }
+
+    /// Waits for the `number`th of the `calls` whose `route` is `wanted`, counting from 1.
+    #[track_caller]
+    pub fn await_call<Call: Clone>(
+        &self,
+        calls: fn(&State) -> &[Call],
+        route: fn(&Call) -> &str,
+        wanted: &str,
+        number: usize,
+    ) -> Call {
+        let nth = |state: &State| calls(state).iter().filter(|call| route(call) == wanted).nth(number - 1).cloned();
+        let Some(found) = self.wait(nth) else { panic!("call {number} to {wanted} never came") };
+        found
+    }
 }
 
 /// What goes wrong with one call.

@@ -68,6 +68,9 @@ impl State {
         if self.is_self_chat {
             let mut twin = message.clone();
             (twin["guid"], twin["isFromMe"]) = (json!(self.new_guid()), json!(message["isFromMe"] == false));
+            if self.garbles_echoes && message["isFromMe"] == true {
+                twin["text"] = json!(format!("garbled {}", self.last_id));
+            }
             for file in twin["attachments"].as_array_mut().unwrap() {
                 let bytes = self.files[file["guid"].as_str().unwrap()].clone();
                 file["guid"] = self.new_attachment("", "", &bytes)["guid"].take();

@@ -15,7 +15,7 @@ use crate::Observed;
 use crate::bridge::Bridge;
 use crate::contract::Proof;
 pub use crate::fake::Fault;
-use crate::fake::Host;
+use crate::fake::{Host, assert_rules_kept};
 
 pub const OWNER: &str = "+12025550123";
 pub const CHAT: &str = "iMessage;-;+12025550123";
@@ -54,6 +54,7 @@ pub struct Sent {
 #[derive(Default)]
 struct State {
     is_self_chat: bool,
+    garbles_echoes: bool,
     is_macos_26: bool,
     edition: Edition,
     last_id: u64,
@@ -113,6 +114,11 @@ impl BlueBubbles {
     /// Every webhook is lost from now on.
     pub fn disconnect(&self) {
         self.state.change(|state| state.webhook_port = None);
+    }
+
+    /// In a self-chat, the copy of what the bridge sends comes back with other words.
+    pub fn garble_echoes(&self, garbles: bool) {
+        self.state.change(|state| state.garbles_echoes = garbles);
     }
 
     pub fn install(&self, edition: Edition) {
@@ -177,19 +183,13 @@ impl BlueBubbles {
 
     #[track_caller]
     pub fn expect_after(&self, earlier: usize, expected: &str) -> Sent {
-        let found =
-            self.state.wait(|state| state.sent.iter().skip(earlier).find(|sent| sent.text.contains(expected)).cloned());
-        let Some(found) = found else { panic!("no message holds {expected:?}; the chat shows {:#?}", self.texts()) };
-        found
+        self.state.await_message(|state| &state.sent, |sent| sent.text.clone(), earlier, expected)
     }
 
     /// Waits for the `number`th call to `route`, counting from 1.
     #[track_caller]
     pub fn call(&self, route: &str, number: usize) -> Call {
-        let found =
-            self.state.wait(|state| state.calls.iter().filter(|call| call.route == route).nth(number - 1).cloned());
-        let Some(found) = found else { panic!("call {number} to {route} never came") };
-        found
+        self.state.await_call(|state| &state.calls, |call| &call.route, route, number)
     }
 
     pub fn webhooks(&self) -> Vec<Value> {
@@ -211,8 +211,6 @@ impl BlueBubbles {
 
 impl Drop for BlueBubbles {
     fn drop(&mut self) {
-        if !std::thread::panicking() {
-            assert_eq!(self.state.lock().violations, [""; 0], "the REST API's rules were broken");
-        }
+        assert_rules_kept("BlueBubbles", &self.state.lock().violations);
     }
 }

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use crate::Observed;
 use crate::bridge::Bridge;
 use crate::contract::{Intake, Origin, Provider, Shown, Terms};
-use crate::fake::{Fault, Host};
+use crate::fake::{Fault, Host, assert_rules_kept};
 
 pub const OWNER: &str = "+12025550123";
 pub const LINE: &str = "+12025550100";
@@ -121,7 +121,7 @@ impl Sendblue {
     /// Waits for the `number`th call to `route`, counting from 1.
     #[track_caller]
     pub fn call(&self, route: &str, number: usize) -> Value {
-        crate::eventually(&format!("call {number} to {route}"), || self.calls(route).get(number - 1).cloned())
+        self.state.await_call(|state| &state.calls, |(called, _)| called, route, number).1
     }
 }
 
@@ -193,8 +193,6 @@ impl Provider for Sendblue {
 
 impl Drop for Sendblue {
     fn drop(&mut self) {
-        if !std::thread::panicking() {
-            assert_eq!(self.state.lock().violations, [""; 0], "Sendblue's rules were broken");
-        }
+        assert_rules_kept("Sendblue", &self.state.lock().violations);
     }
 }

@@ -14,7 +14,7 @@ pub use tokens::{KEY, Token};
 
 use crate::Observed;
 use crate::contract::{Provider, Shown};
-use crate::fake::{Host, Push};
+use crate::fake::{Host, Push, assert_rules_kept};
 
 pub const APP: &str = "00000000-0000-4000-8000-00000000b001";
 pub const TENANT: &str = "00000000-0000-4000-8000-00000000a001";
@@ -132,9 +132,7 @@ impl Teams {
     /// Waits for the first activity whose JSON holds `expected`.
     #[track_caller]
     pub fn posted(&self, expected: &str) -> Posted {
-        let holds = |posted: &&Posted| posted.activity.to_string().contains(expected);
-        let found = self.state.wait(|state| state.posted.iter().find(holds).cloned());
-        found.unwrap_or_else(|| panic!("no activity holds {expected:?}"))
+        self.state.await_message(|state| &state.posted, |posted| posted.activity.to_string(), 0, expected)
     }
 
     pub fn press(&self, card: &Posted, title: &str) {
@@ -171,8 +169,6 @@ impl Teams {
 
 impl Drop for Teams {
     fn drop(&mut self) {
-        if !std::thread::panicking() {
-            assert_eq!(self.state.lock().violations, [""; 0], "the connector's rules were broken");
-        }
+        assert_rules_kept("Teams", &self.state.lock().violations);
     }
 }

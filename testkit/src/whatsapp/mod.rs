@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use sha2::Sha256;
 
 use crate::contract::Shown;
-use crate::fake::{Host, Push};
+use crate::fake::{Host, Push, assert_rules_kept};
 use crate::{Observed, unix_time};
 
 pub const NUMBER_ID: &str = "155501000000002";
@@ -201,8 +201,6 @@ impl WhatsApp {
 
 impl Drop for WhatsApp {
     fn drop(&mut self) {
-        if !std::thread::panicking() {
-            assert_eq!(self.shared.state.lock().violations, [""; 0], "the Cloud API's rules were broken");
-        }
+        assert_rules_kept("WhatsApp", &self.shared.state.lock().violations);
     }
 }
