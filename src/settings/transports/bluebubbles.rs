@@ -1,8 +1,8 @@
 use std::time::Duration;
 
 use secrecy::{ExposeSecret, SecretString};
-use url::form_urlencoded;
 
+use super::values::{bare_number, percent_encoded, poll_interval};
 use crate::model::problem::Problem;
 use crate::settings::source::Section;
 
@@ -59,11 +59,6 @@ fn is_handle(text: &str) -> bool {
     }
 }
 
-/// Fit for both a path and a query.
-pub fn percent_encoded(text: &str) -> String {
-    form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().replace('+', "%20")
-}
-
 impl BlueBubblesSettings {
     pub(super) fn read(section: &mut Section) -> Result<Self, Problem> {
         let mut required = |key| section.text(key)?.ok_or_else(|| section.missing(key));
@@ -81,12 +76,9 @@ impl BlueBubblesSettings {
         let chat = DirectChat::from_guid(&chat_guid).ok_or_else(|| {
             section.invalid("chat_guid", r#"one iMessage chat that is not a group, such as "any;-;+12025550123""#)
         })?;
+        let owner_handle = if owner_handle.contains('@') { owner_handle } else { bare_number(&owner_handle) };
         if !is_handle(&owner_handle) {
             return Err(section.invalid("owner_handle", r#"one e-mail address, or one number such as "+12025550123""#));
-        }
-        let poll_interval = section.duration("poll_interval")?.unwrap_or(DEFAULT_POLL_INTERVAL);
-        if poll_interval < SHORTEST_POLL_INTERVAL {
-            return Err(section.invalid("poll_interval", &format!("at least {SHORTEST_POLL_INTERVAL:?}")));
         }
         Ok(Self {
             password: password.into(),
@@ -94,7 +86,7 @@ impl BlueBubblesSettings {
             chat,
             owner_handle: owner_handle.to_ascii_lowercase(),
             api_base: section.api_base("http://127.0.0.1:1234")?,
-            poll_interval,
+            poll_interval: poll_interval(section, DEFAULT_POLL_INTERVAL, SHORTEST_POLL_INTERVAL)?,
             unicode_styles: section.parsed("unicode_styles", "true or false")?.unwrap_or(true),
         })
     }

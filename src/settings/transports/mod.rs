@@ -5,14 +5,16 @@ mod sendblue;
 mod slack;
 mod teams;
 mod telegram;
+mod values;
 mod whatsapp;
 
-pub use bluebubbles::{BlueBubblesSettings, DirectChat, percent_encoded};
+pub use bluebubbles::{BlueBubblesSettings, DirectChat};
 use secrecy::SecretString;
 pub use sendblue::SendblueSettings;
 pub use slack::SlackSettings;
 pub use teams::{TeamsSettings, without_thread};
 pub use telegram::TelegramSettings;
+pub use values::percent_encoded;
 pub use whatsapp::{WhatsAppOwner, WhatsAppSettings};
 
 use super::source::Source;
@@ -64,5 +66,29 @@ impl TransportSettings {
             .chain(whatsapp)
             .chain(self.telegram.iter().flat_map(TelegramSettings::secrets))
             .collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use testkit::contract::Provider;
+
+    use super::*;
+
+    /// The fake's settings, with its owner's number as Contacts copies it.
+    fn pasted(fake: &dyn Provider, number: &str) -> TransportSettings {
+        let text = fake.settings().replace(&format!("'{number}'"), "'\u{202a}+1\u{a0}(202) 555\u{2011}0142\u{202c}'");
+        TransportSettings::read(&mut Source::new(&text, std::iter::empty()).unwrap()).unwrap()
+    }
+
+    #[test]
+    fn a_number_can_be_pasted_from_contacts() {
+        use testkit::{bluebubbles, sendblue, whatsapp};
+        let numbers = [
+            pasted(&bluebubbles::BlueBubbles::default(), bluebubbles::OWNER).bluebubbles.unwrap().owner_handle,
+            pasted(&sendblue::Sendblue::default(), sendblue::OWNER).sendblue.unwrap().owner_number,
+            pasted(&whatsapp::WhatsApp::default(), whatsapp::OWNER).whatsapp.unwrap().owner.number.unwrap(),
+        ];
+        assert_eq!(numbers, ["+12025550142", "+12025550142", "12025550142"]);
     }
 }

@@ -2,6 +2,7 @@ use std::time::Duration;
 
 use secrecy::SecretString;
 
+use super::values::{bare_number, is_international, poll_interval};
 use crate::model::problem::Problem;
 use crate::settings::source::Section;
 
@@ -30,12 +31,10 @@ fn read_key(section: &mut Section, key: &'static str) -> Result<SecretString, Pr
     Ok(text.into())
 }
 
-/// In E.164. Contacts copies a number with spaces, brackets, hyphens and unseen direction marks.
+/// In E.164.
 fn read_number(section: &mut Section, key: &'static str) -> Result<String, Problem> {
-    let mut number = section.text(key)?.ok_or_else(|| section.missing(key))?;
-    number.retain(|c| !c.is_whitespace() && !matches!(c, '(' | ')' | '-' | '.' | '\u{2011}' | '\u{202a}'..='\u{202e}'));
-    let is_whole = |digits: &str| (7..=15).contains(&digits.len()) && digits.bytes().all(|byte| byte.is_ascii_digit());
-    if !number.strip_prefix('+').is_some_and(is_whole) {
+    let number = bare_number(&section.text(key)?.ok_or_else(|| section.missing(key))?);
+    if !number.strip_prefix('+').is_some_and(is_international) {
         return Err(section.invalid(key, r#"one number with its country code, such as "+12025550123""#));
     }
     Ok(number)
@@ -49,14 +48,11 @@ impl SendblueSettings {
             number: read_number(section, "number")?,
             owner_number: read_number(section, "owner_number")?,
             api_base: section.api_base("https://api.sendblue.co")?,
-            poll_interval: section.duration("poll_interval")?.unwrap_or(DEFAULT_POLL_INTERVAL),
+            poll_interval: poll_interval(section, DEFAULT_POLL_INTERVAL, SHORTEST_POLL_INTERVAL)?,
             unicode_styles: section.parsed("unicode_styles", "true or false")?.unwrap_or(true),
         };
         if settings.owner_number == settings.number {
             return Err(section.invalid("owner_number", "your own number, not that of the Sendblue line"));
-        }
-        if settings.poll_interval < SHORTEST_POLL_INTERVAL {
-            return Err(section.invalid("poll_interval", &format!("at least {SHORTEST_POLL_INTERVAL:?}")));
         }
         Ok(settings)
     }
@@ -76,12 +72,6 @@ mod tests {
 
     fn read(text: &str) -> Result<SendblueSettings, Problem> {
         Source::new(text, std::iter::empty())?.section("sendblue").read(SendblueSettings::read)
-    }
-
-    #[test]
-    fn a_number_can_be_pasted_from_contacts() {
-        let pasted = VALID.replace("+12025550123", "\u{202a}+1\u{a0}(202) 555\u{2011}0123\u{202c}");
-        assert_eq!(read(&pasted).unwrap().owner_number, "+12025550123");
     }
 
     #[test]

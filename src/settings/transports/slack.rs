@@ -2,10 +2,12 @@ use std::time::Duration;
 
 use secrecy::SecretString;
 
+use super::values::poll_interval;
 use crate::model::problem::Problem;
 use crate::settings::source::Section;
 
 const POLL_INTERVAL: Duration = Duration::from_secs(120);
+const SHORTEST_POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Debug)]
 pub struct SlackSettings {
@@ -61,7 +63,7 @@ impl SlackSettings {
                 "the id of one channel, which starts with C, D or G",
             )?,
             api_base: section.api_base("https://slack.com/api")?,
-            poll_interval: section.duration("poll_interval")?.unwrap_or(POLL_INTERVAL),
+            poll_interval: poll_interval(section, POLL_INTERVAL, SHORTEST_POLL_INTERVAL)?,
         };
         if settings.app_token.is_none() && settings.signing_secret.is_none() {
             return Err(section.missing("app_token (Socket Mode) or slack.signing_secret (Events API)"));

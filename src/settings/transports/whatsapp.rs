@@ -1,5 +1,6 @@
 use secrecy::SecretString;
 
+use super::values::{bare_number, is_international};
 use crate::model::problem::Problem;
 use crate::settings::source::Section;
 
@@ -32,9 +33,8 @@ fn is_digits(text: &str) -> bool {
 fn phone_number(section: &mut Section, key: &'static str) -> Result<Option<String>, Problem> {
     const EXPECTED: &str = "one phone number with its country code";
     let Some(written) = section.parsed::<String>(key, EXPECTED)? else { return Ok(None) };
-    let digits = written.trim_start_matches('+').replace(|c: char| c.is_whitespace() || "()-.".contains(c), "");
-    let is_international = is_digits(&digits) && (7..=15).contains(&digits.len()) && !digits.starts_with('0');
-    if is_international { Ok(Some(digits)) } else { Err(section.invalid(key, EXPECTED)) }
+    let digits = bare_number(&written).trim_start_matches('+').to_owned();
+    if is_international(&digits) { Ok(Some(digits)) } else { Err(section.invalid(key, EXPECTED)) }
 }
 
 impl WhatsAppOwner {
