@@ -37,6 +37,11 @@ pub struct Api {
     token: RefCell<Option<(SecretString, Wait)>>,
 }
 
+/// Text beside an attachment would become a second message, and no id would come back.
+pub fn with_attachment(attachment: Value) -> Value {
+    json!({ "type": "message", "attachments": [attachment] })
+}
+
 pub async fn finish(request: awc::SendClientRequest, deadline: Duration) -> Result<Response, Failure> {
     net::finish(request, deadline).await.map_err(|error| Failure::unanswered("Teams", &error))
 }

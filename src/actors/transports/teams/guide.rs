@@ -1,6 +1,7 @@
 //! Setting up Microsoft Teams.
 
 use async_trait::async_trait;
+use bytes::Bytes;
 use serde_json::Value;
 
 use super::NAME;
@@ -44,12 +45,12 @@ struct Bot {
 
 impl Bot {
     /// The tenant is never taken from an activity.
-    fn hear(&self, envelope: &Envelope, body: &[u8]) -> Option<Heard> {
+    async fn hear(&self, envelope: &Envelope, body: &Bytes) -> Option<Heard> {
         let (sender, conversation) = envelope.parties()?;
         let (owner_id, conversation_id) = (sender.to_lowercase(), without_thread(conversation).to_owned());
         let binding = TeamsSettings { owner_id, conversation_id, ..self.settings.clone() };
         envelope.check_binding(&binding).ok()?;
-        let Event::Message(message) = envelope.event(body, &binding) else { return None };
+        let Event::Message(message) = envelope.event(body, &binding).await else { return None };
         let activity: Value = serde_json::from_slice(body).unwrap_or_default();
         let TeamsSettings { owner_id, conversation_id, .. } = binding;
         Some(Heard {
@@ -82,6 +83,6 @@ impl Contact for Bot {
     async fn receive(&self, webhook: &Webhook) -> Result<(Acknowledgement, Vec<Heard>), Problem> {
         webhook.require_post()?;
         let envelope = authenticate(webhook, &self.gate, &self.settings).await?;
-        Ok((Acknowledgement::Empty, Vec::from_iter(self.hear(&envelope, &webhook.body))))
+        Ok((Acknowledgement::Empty, Vec::from_iter(self.hear(&envelope, &webhook.body).await)))
     }
 }

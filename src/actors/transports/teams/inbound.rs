@@ -1,11 +1,12 @@
 //! One authenticated activity in: whose it is, and what it asks for.
 
+use bytes::Bytes;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::api::Route;
-use super::files::Consent;
+use super::consent::Consent;
 use super::{NAME, content};
 use crate::model::command::Command;
 use crate::model::ids::MessageKey;
@@ -13,7 +14,7 @@ use crate::model::message::{Body, Conversation, Inbound};
 use crate::settings::transports::TeamsSettings;
 
 /// Just what binds an activity, so that one with unreadable content still gets a notice.
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Envelope {
     #[serde(default)]
@@ -32,7 +33,7 @@ pub struct Envelope {
     channel_data: Option<ChannelData>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Party {
     id: String,
@@ -40,7 +41,7 @@ struct Party {
     tenant_id: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 struct ChannelData {
     tenant: Option<Party>,
 }
@@ -93,8 +94,13 @@ impl Envelope {
         Route { service_url: self.service_url.clone(), recipient: self.from.id.clone() }
     }
 
-    /// `json` is the whole activity.
-    pub fn event(&self, json: &[u8], settings: &TeamsSettings) -> Event {
+    /// `json` is the whole activity. Its HTML can be slow to parse, so that is done off the actors' thread.
+    pub async fn event(&self, json: &Bytes, settings: &TeamsSettings) -> Event {
+        let (envelope, json, app_id) = (self.clone(), json.clone(), settings.app_id.clone());
+        crate::blocking(move || envelope.read_event(&json, &app_id)).await
+    }
+
+    fn read_event(&self, json: &[u8], app_id: &str) -> Event {
         let activity: Value = serde_json::from_slice(json).unwrap_or_default();
         let conversation = Conversation { transport: NAME.to_owned(), address: self.conversation.id.clone() };
         let value = &activity["value"];
@@ -109,7 +115,7 @@ impl Envelope {
         };
         body.zip(self.id.as_ref()).map_or(Event::Other, |(body, id)| {
             Event::Message(Inbound {
-                key: MessageKey::of(&[NAME, &settings.app_id, &conversation.address, id]),
+                key: MessageKey::of(&[NAME, app_id, &conversation.address, id]),
                 conversation,
                 sent_at: self.timestamp.as_ref().and_then(|text| text.parse::<Timestamp>().ok()),
                 body,
@@ -124,10 +130,27 @@ fn pressed(verb: &Value, arguments: &Value) -> Option<Body> {
 
 #[cfg(test)]
 mod tests {
+    use futures_util::FutureExt;
     use testkit::hostile;
 
     use super::*;
     use crate::settings::Settings;
+
+    #[test]
+    fn an_activity_is_read_off_the_callers_thread() {
+        let teams = testkit::teams::Teams::default();
+        let settings = Settings::for_fake(&teams).teams.unwrap();
+        let json = Bytes::from(teams.capture("01-personal-text").to_string());
+        let envelope: Envelope = serde_json::from_slice(&json).unwrap();
+        tokio::runtime::Builder::new_current_thread().max_blocking_threads(1).build().unwrap().block_on(async {
+            let (occupant, occupied) = std::sync::mpsc::channel::<()>();
+            tokio::task::spawn_blocking(move || occupied.recv());
+            let mut reading = Box::pin(envelope.event(&json, &settings));
+            assert!(reading.as_mut().now_or_never().is_none());
+            drop(occupant);
+            assert!(matches!(reading.await, Event::Message(_)));
+        });
+    }
 
     #[test]
     fn no_mutant_of_a_capture_breaks_the_parser() {
@@ -135,7 +158,7 @@ mod tests {
         hostile::fuzz(&hostile::json_captures("teams"), |body| {
             let envelope: Envelope = serde_json::from_str(body).ok()?;
             envelope.check_binding(&settings).ok()?;
-            let Event::Message(message) = envelope.event(body.as_bytes(), &settings) else { return None };
+            let Event::Message(message) = envelope.read_event(body.as_bytes(), &settings.app_id) else { return None };
             Some(format!("{message:?}"))
         });
     }

@@ -1,6 +1,7 @@
 //! The Microsoft Teams transport actor, on the Bot Connector protocol.
 
 mod api;
+mod consent;
 mod content;
 mod files;
 mod guide;
@@ -14,6 +15,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use actix::{Actor, ActorFutureExt, AsyncContext, Context, Handler, ResponseActFuture, fut};
+use tokio::sync::Mutex;
 
 use self::api::{Api, Route};
 pub(super) use self::guide::GUIDE;
@@ -50,6 +52,8 @@ struct Bot {
     settings: TeamsSettings,
     /// A copy of the account's cursor.
     route: RefCell<Option<Route>>,
+    /// Held while an activity is read, so that a short one does not overtake a long one.
+    reading: Mutex<()>,
     intake: Intake,
     folders: Folders,
     store: Store,
@@ -64,6 +68,7 @@ impl Teams {
             settings: settings.clone(),
             intake: Intake::new(&around.inbox, format!("{NAME}:{}:{}", settings.app_id, settings.conversation_id)),
             route: RefCell::default(),
+            reading: Mutex::default(),
             folders: around.folders.clone(),
             store: around.store.clone(),
             health,

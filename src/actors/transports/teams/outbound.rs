@@ -4,8 +4,9 @@ use std::rc::Rc;
 
 use serde_json::{Value, json};
 
+use super::api::with_attachment;
 use super::markup::DIALECT;
-use super::{Bot, files};
+use super::{Bot, consent};
 use crate::actors::transports::failure::{Failure, Verdict};
 use crate::actors::transports::{Gesture, GestureKind, Payload, SendChunk};
 use crate::model::button::Button;
@@ -21,7 +22,7 @@ impl Bot {
         let activity = match &chunk.payload {
             Payload::Text { body, buttons } if buttons.is_empty() => text(body)?,
             Payload::Text { body, buttons } => card(&body.text, buttons),
-            Payload::File(file) => files::offer(file, chunk.reply, chunk.conversation.address.starts_with("a:"))?,
+            Payload::File(file) => consent::offer(file, chunk.reply, chunk.conversation.address.starts_with("a:"))?,
         };
         self.post(&chunk.conversation, None, activity).await
     }
@@ -69,11 +70,6 @@ fn text(body: &StyledText) -> Result<Value, Failure> {
         return Err(Failure::too_long());
     }
     Ok(activity)
-}
-
-/// Text beside an attachment would become a second message, and no id would come back.
-pub fn with_attachment(attachment: Value) -> Value {
-    json!({ "type": "message", "attachments": [attachment] })
 }
 
 /// A text run, unlike a text block, reads no Markdown.

@@ -8,7 +8,7 @@ use serde_json::json;
 use tokio::sync::Notify;
 
 use super::Bot;
-use super::files::Consent;
+use super::consent::Consent;
 use super::inbound::{Envelope, Event};
 use super::tokens::Gate;
 use crate::actors::transports::receiving::keep_receiving;
@@ -63,7 +63,11 @@ impl Bot {
             self.health.remark(&format!("Ignored an activity: {why}."));
             return Ok((Acknowledgement::Empty, None));
         }
-        let (message, consent) = match envelope.event(&webhook.body, &self.settings) {
+        let event = {
+            let _in_order = self.reading.lock().await;
+            envelope.event(&webhook.body, &self.settings).await
+        };
+        let (message, consent) = match event {
             Event::Message(message) => (Some(message), None),
             Event::Consent(consent) => (None, Some(consent)),
             Event::Other => (None, None),
