@@ -44,7 +44,7 @@ pub fn message(send: &Value, media: &HashMap<String, (String, Vec<u8>)>) -> Resu
         }
         "image" | "document" => {
             let (mime, bytes) = content["id"].as_str().and_then(|id| media.get(id)).ok_or("unknown media")?;
-            require(kind == "document" || (mime.starts_with("image/") && bytes.len() <= 5_000_000), "not an image")?;
+            require(kind == "document" || mime.starts_with("image/"), "not an image")?;
             Ok((String::new(), Some(bytes.clone())))
         }
         _ => Err("an unknown type".to_owned()),
@@ -69,5 +69,7 @@ pub fn upload(parts: Vec<Part>) -> Result<(String, Vec<u8>), String> {
         "a field is wrong",
     )?;
     require(UPLOAD_TYPES.contains(&mime.as_str()), "the type is not supported")?;
-    Ok((mime, field("file")?.bytes.clone()))
+    let bytes = field("file")?.bytes.clone();
+    require(!mime.starts_with("image/") || bytes.len() <= 5_000_000, "the image is too large")?;
+    Ok((mime, bytes))
 }

@@ -2,6 +2,7 @@
 
 mod receipts;
 mod receiving;
+mod sending;
 
 use testkit::contract::{Proof, Provider};
 use testkit::whatsapp::WhatsApp;

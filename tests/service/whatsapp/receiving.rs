@@ -1,5 +1,5 @@
 use serde_json::json;
-use testkit::contract::Provider;
+use testkit::contract::{Proof, Provider};
 use testkit::files::PNG;
 use testkit::model::Step;
 use testkit::server::Server;
@@ -91,6 +91,26 @@ fn a_batch_is_read_whole_by_date_and_an_old_message_waits() {
     }
     let unreadable = "[An attached message of an unknown kind could not be passed on.]";
     assert_eq!(prompts(&case.bridge), [format!("sooner\n\n{unreadable}\n\nlater")]);
+}
+
+#[test]
+fn retries_that_come_together_run_by_date() {
+    let case = started(&[]);
+    // They are dated before the first start, and so wait for one go-ahead.
+    let posts = [5, 2, 4, 1, 3].map(|number| {
+        let mut message = case.chat.message("text", &json!({ "body": format!("step {number}") }));
+        message["timestamp"] = json!((unix_time() - 600 + number * 10).to_string());
+        let body = notification("messages", &[message]).to_string().into_bytes();
+        (case.chat.push(&body, Proof::Valid), body)
+    });
+    let port = case.bridge.port();
+    std::thread::scope(|scope| {
+        for (push, body) in &posts {
+            scope.spawn(move || assert_eq!(push.send(port, body), Some(200)));
+        }
+    });
+    case.chat.exchange("/retry", "echo: ");
+    assert_eq!(prompts(&case.bridge), ["step 1\n\nstep 2\n\nstep 3\n\nstep 4\n\nstep 5"]);
 }
 
 #[test]

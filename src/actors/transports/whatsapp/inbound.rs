@@ -8,6 +8,7 @@ use serde_json::value::RawValue;
 
 use super::NAME;
 use super::api::GraphError;
+use crate::actors::transports::or_default;
 use crate::model::command::Command;
 use crate::model::delivery::{Receipt, Report};
 use crate::model::ids::MessageKey;
@@ -60,6 +61,7 @@ struct Traffic {
 #[derive(Deserialize)]
 struct Envelope {
     id: String,
+    #[serde(default)]
     timestamp: Value,
     from: Option<String>,
     from_user_id: Option<String>,
@@ -71,7 +73,7 @@ struct Status {
     id: String,
     status: String,
     biz_opaque_callback_data: Option<String>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "or_default")]
     errors: Vec<GraphError>,
 }
 
@@ -188,6 +190,16 @@ mod tests {
         let form = testkit::whatsapp::capture("06-button-reply").replace("button_reply", "nfm_reply");
         let body = parse(form.as_bytes(), &settings).messages.remove(0).message.body;
         assert!(matches!(body, Body::Written(content) if content.summary() == "message of an unknown kind"));
+    }
+
+    #[test]
+    fn a_message_without_a_date_and_a_failure_without_a_reason_still_count() {
+        let settings = Settings::for_fake(&testkit::whatsapp::WhatsApp::default()).whatsapp.unwrap();
+        let undated = testkit::whatsapp::capture("01-text").replace("timestamp", "other");
+        assert_eq!(parse(undated.as_bytes(), &settings).messages[0].message.sent_at, Some(Timestamp::UNIX_EPOCH));
+        let status = serde_json::json!({ "id": "wamid.1", "status": "failed", "errors": null });
+        let body = testkit::whatsapp::notification("statuses", &[status]).to_string();
+        assert!(matches!(parse(body.as_bytes(), &settings).receipts[0].report, Report::Failed(_)));
     }
 
     #[test]

@@ -6,6 +6,7 @@ mod inbound;
 mod markup;
 mod outbound;
 mod receiving;
+mod stragglers;
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -15,6 +16,7 @@ use actix::{Actor, AsyncContext, Context, Handler, ResponseActFuture, fut};
 use self::api::Api;
 pub(super) use self::guide::GUIDE;
 use self::outbound::Unanswered;
+use self::stragglers::Stragglers;
 use super::intake::Intake;
 use super::{Acknowledgement, FetchFile, FindSent, Gesture, GestureKind, SendChunk, Surroundings, Webhook};
 use crate::actors::health::Health;
@@ -49,6 +51,7 @@ struct Line {
     api: Api,
     settings: WhatsAppSettings,
     unanswered: RefCell<Option<Unanswered>>,
+    stragglers: Stragglers,
     intake: Intake,
     store: Store,
     health: Health,
@@ -60,6 +63,7 @@ impl WhatsApp {
             api: Api::new(settings)?,
             settings: settings.clone(),
             unanswered: RefCell::default(),
+            stragglers: Stragglers::default(),
             intake: Intake::new(&around.inbox, format!("{NAME}:{}", settings.phone_number_id)),
             store: around.store.clone(),
             health,

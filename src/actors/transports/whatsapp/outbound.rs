@@ -16,6 +16,14 @@ use crate::model::reply::StyledText;
 const MAX_TEXT_LENGTH: usize = 4096;
 const MAX_LENGTH_WITH_BUTTONS: usize = 1024;
 const MAX_IMAGE_BYTES: usize = 5_000_000;
+/// How the types of PDF and Office files begin.
+const DOCUMENT_TYPES: [&str; 5] = [
+    "application/pdf",
+    "application/msword",
+    "application/vnd.ms-excel",
+    "application/vnd.ms-powerpoint",
+    "application/vnd.openxmlformats-officedocument.",
+];
 /// The mark lasts 25 seconds.
 const TYPING_INTERVAL: Duration = Duration::from_secs(20);
 
@@ -59,13 +67,15 @@ impl Line {
     }
 
     async fn upload(&self, file: &LoadedFile) -> Result<(&'static str, Value), Failure> {
-        // Plain text is the one kind of text that it takes.
-        let mime = if file.mime.starts_with("text/") { "text/plain" } else { file.mime };
+        // Meta judges an upload by its stated type, before it knows how it is sent. Plain text is the one
+        // type of document that claims no format, and the name still gives the real one.
+        let (kind, mime) = match file.mime {
+            "image/jpeg" | "image/png" if file.bytes.len() <= MAX_IMAGE_BYTES => ("image", file.mime),
+            mime if DOCUMENT_TYPES.iter().any(|start| mime.starts_with(start)) => ("document", mime),
+            _ => ("document", "text/plain"),
+        };
         let id = self.api.upload(&LoadedFile { mime, ..file.clone() }).await?;
-        Ok(match mime {
-            "image/jpeg" | "image/png" if file.bytes.len() <= MAX_IMAGE_BYTES => ("image", json!({ "id": id })),
-            _ => ("document", json!({ "id": id, "filename": file.name })),
-        })
+        Ok((kind, if kind == "image" { json!({ "id": id }) } else { json!({ "id": id, "filename": file.name }) }))
     }
 
     pub async fn show_typing(self: Rc<Self>) {

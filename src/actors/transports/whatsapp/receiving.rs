@@ -74,7 +74,8 @@ impl Line {
         let has_changed_a_reply = !receipts.is_empty() && self.take_receipts(receipts).await?;
         if let Some(latest) = messages.last() {
             self.unanswered.replace(Some(Unanswered::new(&latest.id)));
-            self.intake.admit(self.with_quotes(messages).await?, true, None).await?;
+            let admit = async |messages| self.intake.admit(messages, true, None).await;
+            self.stragglers.in_order(self.with_quotes(messages).await?, admit).await?;
         } else if has_changed_a_reply {
             self.intake.wake().await?;
         }
