@@ -7,9 +7,11 @@ use rusqlite::params;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::columns::{self, Time};
+use super::columns::{self, Json, Time};
 use super::{Db, Result};
 use crate::model::ids::MessageKey;
+use crate::model::message::{Body, Inbound};
+use crate::model::problem::Problem;
 
 /// An echo is dated this close to the message that it copies.
 const ECHO_GAP: Duration = Duration::from_secs(5);
@@ -153,6 +155,23 @@ impl Db<'_> {
                      ORDER BY abs(?4 - coalesce(shown_at, began_at)) LIMIT 1)";
         let [gap, slack, slowest] = [ECHO_GAP, CLOCK_SLACK, SLOWEST_SEND].map(|span| span.as_millis() as i64);
         Ok(self.execute(sql, params![key, account, fingerprint, Time(sent_at), gap, slack, slowest])? > 0)
+    }
+
+    /// Keeps prompts that may be echoes for the owner's go-ahead. Once the owner `is_told`, they join the
+    /// latest notice instead of getting their own.
+    pub fn withhold_echoes(&self, messages: &[Inbound], problem: &Problem, is_told: bool) -> Result<()> {
+        let mut keys = Vec::new();
+        for message in messages {
+            if let (Body::Written(content), false) = (&message.body, self.is_known(&message.key)?) {
+                self.admit(message, content, false)?;
+                keys.push(message.key.clone());
+            }
+        }
+        if !is_told {
+            return self.set_aside(&keys, problem);
+        }
+        let sql = "UPDATE messages SET state = 'attention', told_last = 1, problem = ? WHERE key = ?";
+        keys.iter().try_for_each(|key| self.execute(sql, (Json(problem), key)).map(drop))
     }
 
     /// Counted back from where reading resumes, so that an echo which is read again is still known.

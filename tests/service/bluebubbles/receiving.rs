@@ -117,6 +117,26 @@ fn a_self_chat_has_one_turn_per_message_and_no_loop() {
 }
 
 #[test]
+fn a_reply_loop_ends_at_the_cap_and_what_comes_past_it_is_kept() {
+    let (chat, mut bridge) = started(BlueBubbles::self_chat(), OFTEN);
+    chat.garble_echoes(true);
+    chat.exchange("hello", "may be answering its own replies");
+    // The echoes of the last answer and of the notice.
+    bridge.await_list("/transport-inbox/attention", 2);
+    chat.say("the owner's own");
+    let kept = bridge.await_list("/transport-inbox/attention", 3);
+    assert!(kept.iter().all(|message| message["problem"]["code"] == "reply_loop"), "{kept:?}");
+    assert_eq!(chat.texts().len(), prompts(&bridge).len() + 1);
+
+    chat.garble_echoes(false);
+    chat.exchange("/status", "Codex is");
+    stop(&chat, &mut bridge);
+    start(&chat, &mut bridge);
+    chat.exchange("/retry", "the owner's own");
+    bridge.await_list("/transport-inbox/attention", 0);
+}
+
+#[test]
 fn a_text_and_its_link_are_one_turn_without_the_previews_files() {
     let (chat, bridge) = started(BlueBubbles::default(), NEVER);
     let mut link = message_with_file(&chat, "https://example.com/a", "0A.pluginPayloadAttachment", "image/png", PNG);

@@ -174,3 +174,15 @@ fn rejection(status: u16, reason: &str, retry_after: Option<Duration>) -> Failur
     };
     Verdict::of_status(status, retry_after).because(code, format!("{PROVIDER} answered {status}: {reason}."), fix)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_timeout_is_uncertain_and_a_rate_limit_keeps_its_wait() {
+        let wait = Some(Duration::from_secs(7));
+        let verdicts = [400, 408, 429, 500].map(|status| rejection(status, "", wait).verdict);
+        assert_eq!(verdicts, [Verdict::Refused, Verdict::Uncertain, Verdict::NotSent(wait), Verdict::Uncertain]);
+    }
+}

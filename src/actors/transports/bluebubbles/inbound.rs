@@ -10,9 +10,11 @@ use tokio::time::{Instant, sleep_until};
 use url::form_urlencoded;
 
 use super::Chat;
+use super::brake::{Sighting, looping};
 use super::record::{LATEST_ATTACHMENT, Part, Record};
 use crate::actors::transports::receiving::keep_receiving;
 use crate::actors::transports::{CALL_DEADLINE, Webhook, is_secret};
+use crate::model::command::Command;
 use crate::model::message::{Body, Inbound, QuoteSource, Quoted};
 use crate::model::problem::Problem;
 
@@ -141,6 +143,10 @@ impl Chat {
         let owners = records.iter().filter(|record| record.is_owners(&self.settings));
         let parts: Vec<Part> = owners.flat_map(|record| record.parts(self.age_of(record))).collect();
         let either_sides = records.iter().filter(|record| record.is_ours() || record.is_owners(&self.settings));
+        for record in either_sides.clone() {
+            let (mut brake, is_ours, sent_at) = (self.brake.borrow_mut(), record.is_ours(), record.sent_at());
+            record.fingerprints().for_each(|fingerprint| brake.see(Sighting { fingerprint, is_ours, sent_at }));
+        }
         let seen: Vec<_> = either_sides.map(Record::as_seen).collect();
         let account = self.intake.account.clone();
         let new_parts = self.store.transact(move |db| {
@@ -160,7 +166,23 @@ impl Chat {
             let conversation = self.conversation();
             messages.push(Inbound { key, conversation, sent_at: Some(sent_at), body: Body::Written(content) });
         }
-        Ok(messages)
+        self.within_the_cap(messages).await
+    }
+
+    /// Sets aside the prompts that the brake does not allow, and returns the rest.
+    async fn within_the_cap(&self, messages: Vec<Inbound>) -> Result<Vec<Inbound>, Problem> {
+        let (allowed, stopped): (Vec<_>, Vec<_>) = messages.into_iter().partition(|message| {
+            matches!(&message.body, Body::Written(content) if Command::parse(&content.text).is_some())
+                || self.brake.borrow_mut().allows(Instant::now().into_std())
+        });
+        if !stopped.is_empty() {
+            let is_told = self.brake.borrow().is_told;
+            self.store.transact(move |db| db.withhold_echoes(&stopped, &looping(), is_told)).await?;
+            self.brake.borrow_mut().is_told = true;
+            self.health.remark(&looping().message);
+            self.intake.wake().await?;
+        }
+        Ok(allowed)
     }
 
     /// A message that reaches the Mac late keeps its date, and its attachment is later still.

@@ -1,6 +1,7 @@
 //! The BlueBubbles transport actor: iMessage through a BlueBubbles Server on a Mac.
 
 mod api;
+mod brake;
 mod guide;
 mod inbound;
 mod operator;
@@ -16,6 +17,7 @@ use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use self::api::Api;
+use self::brake::Brake;
 pub(super) use self::guide::GUIDE;
 pub use self::operator::{Action, ListSeen, Operate, Outcome};
 use super::gap::Gap;
@@ -59,6 +61,7 @@ struct Chat {
     /// Brings the next catching up forward.
     nudge: Notify,
     gap: Gap,
+    brake: RefCell<Brake>,
     mode: Mode,
     intake: Intake,
     media: MediaLink,
@@ -110,6 +113,7 @@ impl BlueBubbles {
             posted_at: RefCell::default(),
             nudge: Notify::new(),
             gap: Gap::default(),
+            brake: RefCell::default(),
             mode: around.mode,
             media: around.media.clone(),
             store: around.store.clone(),

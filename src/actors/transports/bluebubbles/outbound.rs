@@ -80,6 +80,7 @@ impl Chat {
         let (account, fingerprint) = (self.intake.account.clone(), outgoing.fingerprint());
         let guid = self.guid().await?;
         let send = self.store.transact(move |db| db.record_send(&account, &fingerprint)).await?;
+        self.brake.borrow_mut().note_send();
         let (request, deadline) = self.request(&guid, outgoing);
         let answer = tokio::select! {
             answer = self.api.finish::<Record>(request, deadline) => answer,

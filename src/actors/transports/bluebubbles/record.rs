@@ -137,10 +137,13 @@ impl Record {
 
     /// Whether it is what a send with this fingerprint would have become, had it succeeded.
     pub fn shows_send(&self, fingerprint: &str) -> bool {
-        let mut fingerprints = self.files().map(|file| fingerprint_of_file(&file.transfer_name));
-        self.is_ours()
-            && self.error == 0
-            && (fingerprint_of_text(&self.words()) == fingerprint || fingerprints.any(|own| own == fingerprint))
+        self.is_ours() && self.error == 0 && self.fingerprints().any(|own| own == fingerprint)
+    }
+
+    /// Of its words, and of each of its files.
+    pub fn fingerprints(&self) -> impl Iterator<Item = String> {
+        let words = Some(self.words()).filter(|words| !words.is_empty()).map(|words| fingerprint_of_text(&words));
+        words.into_iter().chain(self.files().map(|file| fingerprint_of_file(&file.transfer_name)))
     }
 
     pub fn words(&self) -> String {

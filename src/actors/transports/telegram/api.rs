@@ -140,3 +140,14 @@ impl Rejection {
         verdict.because(code, format!("{PROVIDER} answered {status}: {description}{moved}."), fix)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_timeout_is_uncertain_and_a_reply_outlasts_a_bad_token() {
+        let verdicts = [401, 403, 404, 408].map(|status| Rejection::default().failure(status).verdict);
+        assert_eq!(verdicts, [Verdict::NotSent(None), Verdict::Refused, Verdict::NotSent(None), Verdict::Uncertain]);
+    }
+}
