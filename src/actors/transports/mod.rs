@@ -140,22 +140,19 @@ pub struct Surroundings<'a> {
     pub health: &'a dyn Fn(&'static str) -> Health,
 }
 
-/// A transport's health follows its last send. A closed window is no fault of its own.
-fn report_send(health: &Health, outcome: SendOutcome) -> SendOutcome {
-    match outcome.problem().filter(|_| !matches!(outcome, SendOutcome::WindowClosed(_))) {
-        Some(problem) => health.report("sending", problem),
-        None => health.clear("sending"),
-    }
-    outcome
-}
-
-/// `sending` gives the provider's id for the message.
+/// `sending` gives the provider's id for the message. A transport's health follows its last send.
 async fn send_reporting(
     health: &Health,
     sending: impl Future<Output = Result<Option<String>, Failure>>,
 ) -> SendOutcome {
     let _busy = health.busy();
-    report_send(health, sending.await.map_or_else(Into::into, |provider_id| SendOutcome::Delivered { provider_id }))
+    let outcome = sending.await.map_or_else(Into::into, |provider_id| SendOutcome::Delivered { provider_id });
+    // A closed window is no fault of the transport's.
+    match outcome.problem().filter(|_| !matches!(outcome, SendOutcome::WindowClosed(_))) {
+        Some(problem) => health.report("sending", problem),
+        None => health.clear("sending"),
+    }
+    outcome
 }
 
 /// For a field of JSON that must not, by being odd, make its whole message unreadable.
