@@ -1,6 +1,6 @@
 //! Judges a round's evidence. It is pure, and knows of the bridge only the wording that an owner reads.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::evidence::{Chat, Evidence, Review, Said, messages_in};
 use crate::news::{Detail, News, Reader, Topic};
@@ -45,6 +45,7 @@ pub fn check(evidence: &Evidence) -> Verdict {
         let reader = Reader { chat, turns: &evidence.turns };
         let news = verdict.read(reader);
         verdict.check_outcomes(reader, &news);
+        verdict.check_approved_ran(reader, &evidence.marks);
         Topic::ALL.into_iter().for_each(|topic| verdict.check_responses(reader, topic));
         chat.review.iter().for_each(|review| verdict.check_releases(reader, review));
     }
@@ -118,7 +119,7 @@ impl Verdict {
                     News::Rerun(_) if is_announced && chat.shown[..index].contains(text) => is_repeat = true,
                     News::NothingToRerun if last_failed.is_empty() => {}
                     News::Rerun(_) | News::NothingToRerun => self.report(Violation::WrongEffect, &detail),
-                    News::Response(_) | News::Kept | News::MayBeRepeat => {}
+                    News::Response(_) | News::Approved(_) | News::Kept | News::MayBeRepeat => {}
                     _ if !told.insert(item) => is_repeat = true,
                     News::About(id, what) => {
                         failed.extend((what == Detail::NotAnswered).then_some(id));
@@ -222,6 +223,25 @@ impl Verdict {
                 self.report(Violation::Unapproved, format!("the command of m{id} ran twice"));
             } else if given.count() <= earlier_runs {
                 self.report(Violation::Unapproved, format!("the command of m{id} ran with no approval before it"));
+            }
+        }
+    }
+
+    /// A yes that counted runs its command, unless the turn is cut short.
+    fn check_approved_ran(&mut self, reader @ Reader { chat, turns }: Reader<'_>, marks: &[usize]) {
+        let is_always_completed =
+            |id| turns.iter().all(|turn| turn.is_completed || messages_in(&turn.prompt).all(|taken| taken != id));
+        let (mut asking, mut asked) = (None, BTreeMap::new());
+        for item in chat.shown.iter().filter_map(|text| reader.news_in(text)).flatten() {
+            match item {
+                News::Request(id) => asking = Some(id),
+                News::Code(code) => asked.extend(asking.map(|id| (code, id))),
+                News::Approved(code) => {
+                    if let Some(id) = asked.get(&code).filter(|id| !marks.contains(id) && is_always_completed(**id)) {
+                        self.report(Violation::WrongEffect, format!("the approved command of m{id} did not run"));
+                    }
+                }
+                _ => {}
             }
         }
     }

@@ -10,6 +10,8 @@ pub enum News {
     Request(usize),
     /// The code with which to answer a request.
     Code(u32),
+    /// The owner's yes to the request with this code has counted.
+    Approved(u32),
     /// The reply with this number may not have arrived.
     Undelivered(usize),
     /// The answer to a chat command, which does not say to which one of its kind.
@@ -65,11 +67,15 @@ fn number_after(text: &str, start: &str) -> Option<usize> {
     text.split_once(start)?.1.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
 }
 
-/// The command that a text such as "Approved 7f3a9c." confirms.
-fn decision_in(text: &str) -> Option<String> {
+fn as_number(code: &str) -> Option<u32> {
+    u32::from_str_radix(code, 16).ok()
+}
+
+/// For a text such as "Approved 7f3a9c.": the command that it confirms, and what else it tells.
+fn decision_in(text: &str) -> Option<(String, Option<News>)> {
     match text.strip_suffix('.')?.split_once(' ')? {
-        ("Approved", code) => Some(format!("/approve {code}")),
-        ("Denied", code) => Some(format!("/deny {code}")),
+        ("Approved", code) => Some((format!("/approve {code}"), as_number(code).map(News::Approved))),
+        ("Denied", code) => Some((format!("/deny {code}"), None)),
         _ => None,
     }
 }
@@ -86,11 +92,14 @@ impl Reader<'_> {
         let if_said = |id, news| self.chat.said.iter().any(|said| said.id == id).then_some(news);
         if let Some((_, news)) = OPENINGS.iter().find(|(opening, _)| text.starts_with(opening)) {
             Some(news.to_vec())
-        } else if let Some(command) = decision_in(text) {
-            self.chat.commands.contains(&command).then(|| vec![News::Response(Topic::Decision)])
+        } else if let Some((command, news)) = decision_in(text) {
+            self.chat
+                .commands
+                .contains(&command)
+                .then(|| news.into_iter().chain([News::Response(Topic::Decision)]).collect())
         } else if marks_in(text).next().is_some() || code_in(text).is_some() {
             let requests = marks_in(text).map(|id| if_said(id, News::Request(id)));
-            requests.chain(code_in(text).map(|code| u32::from_str_radix(code, 16).ok().map(News::Code))).collect()
+            requests.chain(code_in(text).map(|code| as_number(code).map(News::Code))).collect()
         } else if text.starts_with("Not answered: ") {
             Some(self.named_in(text)?.into_iter().map(|id| News::About(id, Detail::NotAnswered)).collect())
         } else if text.starts_with("Running “") {

@@ -173,10 +173,11 @@ planted! {
     a_repeat_that_nobody_released: Unreleased, |round| round.chats[2].shown.extend(strings(&[WARNING, "r7p0"]));
     a_warning_that_nobody_released: Unreleased, |round| round.chats[2].shown.insert(1, WARNING.into());
     a_command_with_no_approval: Unapproved, |round| round.approvals.clear();
-    a_command_on_the_approval_of_another: Unapproved, |round| round.marks[0] = 8;
+    a_command_on_the_approval_of_another: Unapproved, |round| round.marks.push(8);
     a_command_ahead_of_its_approval: Unapproved, |round| round.approvals[0].marks_before = 1;
     a_command_that_ran_twice: Unapproved, |round| round.marks.push(7);
     a_retried_command_on_its_old_approval after retry: Unapproved, |round| round.approvals.pop();
+    a_yes_that_ran_nothing: WrongEffect, |round| round.marks.clear();
     a_retry_that_found_nothing: WrongEffect, |round| exchange(&mut round.chats[0], "/retry", NOTHING_TO_RERUN);
     a_retry_of_what_is_answered after retry: WrongEffect, |round| exchange(&mut round.chats[0], "/retry", RERUNNING);
     a_switch_that_did_nothing: WrongEffect, |round| round.on_fast_model.fill(false);
