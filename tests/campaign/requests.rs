@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use fastrand::Rng;
+
 use crate::evidence::{Approval, code_in, marks_in};
 use crate::round::Round;
 use crate::summary::{COMMANDS, REQUESTS};
@@ -17,6 +19,14 @@ pub struct Requests {
     /// The codes that the owner has answered, or never will.
     closed: BTreeSet<String>,
     pub approvals: Vec<Approval>,
+    /// Its own, since requests come at moments that the seed does not fix.
+    rng: Rng,
+}
+
+impl Requests {
+    pub fn new(rng: Rng) -> Self {
+        Self { rng, ..Self::default() }
+    }
 }
 
 impl Round {
@@ -38,11 +48,11 @@ impl Round {
     }
 
     fn answer(&mut self, chat: usize, message: usize, code: &str) {
-        let approves = self.rng.u8(..3) > 0;
+        let approves = self.requests.rng.u8(..3) > 0;
         self.requests.approvals.extend(approves.then(|| self.marks.approval_of(message)));
         self.summary.add(REQUESTS, if approves { "approved in the chat" } else { "denied in the chat" }, 1);
         // A second word must change nothing.
-        let afterthought = (self.rng.u8(..3) == 0).then_some("/approve");
+        let afterthought = (self.requests.rng.u8(..3) == 0).then_some("/approve");
         for name in [if approves { "/approve" } else { "/deny" }].into_iter().chain(afterthought) {
             self.chats[chat].command(&format!("{name} {code}"));
             self.note(&format!("{name} {code} written for m{message}"));
@@ -54,7 +64,7 @@ impl Round {
     pub fn stop_putting_off(&mut self, has_expired: bool) {
         let Some(message) = self.requests.put_off.take() else { return };
         if has_expired
-            && self.rng.bool()
+            && self.requests.rng.bool()
             && let Some(code) = self.requests.seen.get(&message)
         {
             self.requests.closed.insert(code.clone());

@@ -157,14 +157,14 @@ impl Round {
         }
         let mode = if plan.is_reviewed { "review" } else { "full" };
         bridge.set("bridge.mode", mode).start();
-        let mut summary = Summary::default();
+        let (mut summary, mut rng) = (Summary::default(), Rng::with_seed(plan.seed));
         summary.add(ROUNDS, format!("{mode} mode, {}", if app.is_some() { "desktop app" } else { "app-server" }), 1);
         let round = Self {
             record: Record::of(&bridge.codex_home()),
             ledger: Ledger(bridge.home().join("state")),
             marks: Marks::of(&bridge),
-            requests: Requests::default(),
-            rng: Rng::with_seed(plan.seed),
+            requests: Requests::new(rng.fork()),
+            rng,
             plan,
             bridge,
             chats,
