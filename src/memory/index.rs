@@ -7,7 +7,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use rusqlite::{Connection, ErrorCode, OptionalExtension, Result, TransactionBehavior};
+use rusqlite::{Connection, ErrorCode, OptionalExtension, Result, Transaction, TransactionBehavior};
 use serde::Serialize;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -128,6 +128,11 @@ impl Index {
             }
         }
         Ok(outdated)
+    }
+
+    /// While it lasts, reads agree with each other and share one lock of the file.
+    pub fn snapshot(&self) -> Result<Transaction<'_>> {
+        self.0.unchecked_transaction()
     }
 
     pub fn search(&self, words: &[String], limit: usize) -> Result<Vec<Hit>> {

@@ -29,6 +29,7 @@ pub fn route(root: &Path, state: &Path, query: &str, limit: usize) -> Result<Val
     })?;
     let results = Index::with(root, state, |index| {
         index.follow(root, &documents)?;
+        let _snapshot = index.snapshot()?;
         index.search(&words::of_query(query), limit)?.iter().map(|hit| describe(index, hit)).collect()
     });
     let results: Vec<Value> = results?;
