@@ -25,7 +25,11 @@ pub struct Text {
 fn no_option(text: &str) -> Result<String, &'static str> {
     let name = text.trim_start_matches('-');
     let is_option = name != text && name.starts_with(char::is_alphabetic) && !name.contains(char::is_whitespace);
-    if is_option { Err("there is no such option; to send it as text, use standard input") } else { Ok(text.to_owned()) }
+    // clap does not tell a parser whether `--` came first.
+    if is_option && !std::env::args_os().take_while(|word| word != text).any(|word| word == "--") {
+        return Err("there is no such option; to send it as text, put `--` before it");
+    }
+    Ok(text.to_owned())
 }
 
 impl Text {

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 
 use super::Outcome;
 use super::output::{Output, indented, local_time};
+use crate::model::problem::Problem;
 use crate::settings::Home;
 
 /// A backup is a tar archive under zstd: this file first, and then the home as the folder `home`.
@@ -44,6 +45,10 @@ pub struct BackupArgs {
 impl BackupArgs {
     pub async fn run(self, home: &Home, output: Output) -> Outcome {
         let is_folder = self.target.is_dir();
+        if !is_folder && self.target.as_os_str().as_encoded_bytes().ends_with(b"/") {
+            let message = format!("{} is not a folder.", self.target.display());
+            return Err(Problem::new("not_found", message, "Create the folder first, or name a file."));
+        }
         let file = if is_folder { self.target.join(format!("codex-bridge-{}.tar.zst", stamp())) } else { self.target };
         let (home, name) = (home.clone(), file.display().to_string());
         let packed = output.waiting("Backing up", crate::blocking(move || pack::pack(&home, &file))).await?;

@@ -17,7 +17,8 @@ fn a_text_may_begin_with_a_hyphen_and_an_option_may_follow_it() {
     assert_eq!(json(&["ask", "- one", "and", "-2", "--json"])["reply"], "echo: - one and -2");
     assert_eq!(json(&["ask", "--json", "two"])["reply"], "echo: two");
     assert_eq!(bridge.cli(&["ask", "--jsno"]).code, Some(2));
-    assert_eq!(bridge.model.prompts().len(), 2);
+    assert_eq!(json(&["ask", "--json", "--", "--help", "-x"])["reply"], "echo: --help -x");
+    assert_eq!(bridge.model.prompts().len(), 3);
 
     chat.say("hello");
     let id = bridge.await_list("/pending", 1)[0]["id"].to_string();
@@ -65,6 +66,7 @@ fn a_mistake_is_named_where_it_was_made() {
         assert!(error.contains("Correct it in --set"), "{error}");
     }
     assert!(bridge.cli_error(&["authority", "validate", "elsewhere"]).contains("elsewhere is missing"));
+    assert!(bridge.cli_error(&["backup", "missing/"]).contains("Create the folder"));
     assert!(bridge.cli(&["audit", "--kind", "messages"]).stderr.contains("possible values: message,"));
 
     let mut overlay = bridge.set_variable("CODEX_OBS_PORT", "0").command(&["overlay", "typo"]);
