@@ -219,3 +219,15 @@ fn a_crash_just_after_sending_gives_no_second_copy() {
     bridge.set_variable("CODEX_BRIDGE_FAULT", "").start();
     assert_eq!(case.transcript(), ["echo: hello"]);
 }
+
+#[test]
+fn listing_gets_past_an_overlap_that_fills_a_round() {
+    let mut case = started(OFTEN);
+    case.bridge.stop();
+    let now = Timestamp::now();
+    // The fake's pages hold 80.
+    (0..8000).for_each(|_| case.chat.store(&case.chat.message("", json!({ "service": "SMS" })), now));
+    case.chat.store(&case.chat.message("behind them", json!({})), now);
+    case.start();
+    case.chat.await_shown(0, "echo: behind them");
+}

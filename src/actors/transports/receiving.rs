@@ -16,6 +16,14 @@ const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(3600);
 /// How soon a pause notices that the computer has slept.
 const CLOCK_CHECK: Duration = Duration::from_secs(2);
 
+/// A place in a provider's list of the messages dated `after` or later.
+#[derive(Clone, Copy)]
+pub struct Bookmark {
+    pub after: Timestamp,
+    /// As the provider counts: in pages or in messages.
+    pub at: usize,
+}
+
 pub struct Setback {
     pub problem: Problem,
     pub retry_after: Option<Duration>,

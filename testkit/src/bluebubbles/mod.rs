@@ -150,6 +150,11 @@ impl BlueBubbles {
         self.state.change(|state| state.store(message));
     }
 
+    /// The same for many that are new.
+    pub fn store_all(&self, messages: Vec<Value>) {
+        self.state.change(|state| state.messages.extend(messages));
+    }
+
     /// Posts an event such as `updated-message`, and returns the bridge's status.
     pub fn post(&self, kind: &str, message: &Value) -> Option<u16> {
         post_webhook(&self.state, kind, message)

@@ -316,3 +316,12 @@ fn the_chat_is_the_same_after_macos_renames_it() {
     assert_eq!(chat.texts().len(), 3);
     assert_eq!(prompts(&bridge), ["before", "after", "while down"]);
 }
+
+#[test]
+fn catching_up_gets_past_an_overlap_that_fills_a_round() {
+    let (chat, _bridge) = started(BlueBubbles::default(), OFTEN);
+    let mut backlog: Vec<Value> = (0..10_000).map(|_| message_with(&chat, "", json!({ "itemType": 2 }))).collect();
+    backlog.push(chat.message("behind them"));
+    chat.store_all(backlog);
+    chat.expect("echo: behind them");
+}

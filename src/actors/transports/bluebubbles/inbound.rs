@@ -12,7 +12,7 @@ use url::form_urlencoded;
 use super::Chat;
 use super::brake::{Sighting, looping};
 use super::record::{LATEST_ATTACHMENT, Part, Record};
-use crate::actors::transports::receiving::keep_receiving;
+use crate::actors::transports::receiving::{Bookmark, keep_receiving};
 use crate::actors::transports::{CALL_DEADLINE, Webhook, is_secret};
 use crate::model::command::Command;
 use crate::model::message::{Body, Inbound, QuoteSource, Quoted};
@@ -21,7 +21,7 @@ use crate::model::problem::Problem;
 const SECRET_HEADER: &str = "x-bridge-webhook-token";
 /// A message that reaches the Mac late keeps its date, so each query starts this far back.
 const OVERLAP: Duration = Duration::from_secs(30 * 60);
-/// The next round goes on from the cursor.
+/// The next round goes on with the next page.
 const MAX_PAGES_PER_ROUND: usize = 100;
 /// When to look again at a new message, since nothing announces its late attachment. The first
 /// look falls within the joining window.
@@ -106,15 +106,17 @@ impl Chat {
     }
 
     pub async fn keep_catching_up(self: Rc<Self>) {
+        let mut unread = None;
         keep_receiving(&self.health, &self.nudge, async || {
             // The server may come back from an outage on a newer macOS, with the chat renamed.
-            self.gap.fill_by(self.catch_up()).await.inspect_err(|_| drop(self.guid.take()))?;
+            unread = self.gap.fill_by(self.catch_up(unread)).await.inspect_err(|_| drop(self.guid.take()))?;
             Ok(self.settings.poll_interval)
         })
         .await;
     }
 
-    async fn catch_up(&self) -> Result<(), Problem> {
+    /// Returns where to go on, if the round ended before the list did.
+    async fn catch_up(&self, unread: Option<Bookmark>) -> Result<Option<Bookmark>, Problem> {
         let account = self.intake.account.clone();
         // This also records the first start, even if the server cannot be reached yet.
         let position = self.store.transact(move |db| {
@@ -122,9 +124,9 @@ impl Chat {
             db.prune_chat_log(&account, newest).map(|()| (first_start, newest))
         });
         let (first_start, mut newest) = position.await?;
-        let after = first_start.max(newest - OVERLAP);
+        let Bookmark { after, at } = unread.unwrap_or(Bookmark { after: first_start.max(newest - OVERLAP), at: 0 });
         let guid = self.find_guid().await?;
-        for number in 0..MAX_PAGES_PER_ROUND {
+        for number in at..at + MAX_PAGES_PER_ROUND {
             let mut page = self.api.messages(&guid, after, number).await?;
             page.records.retain(|record| record.bound_chat(&self.settings).is_some());
             // A date in the future must not make the cursor skip what comes before it.
@@ -132,10 +134,10 @@ impl Chat {
             let messages = self.sift(&page.records).await?;
             self.intake.admit(messages, page.is_last, Some(newest.to_string())).await?;
             if page.is_last {
-                break;
+                return Ok(None);
             }
         }
-        Ok(())
+        Ok(Some(Bookmark { after, at: at + MAX_PAGES_PER_ROUND }))
     }
 
     /// Notes messages of the bound chat as seen, and returns what is new, the owner's, and no echo.

@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 use super::Line;
 use super::record::Record;
 use crate::actors::transports::CALL_DEADLINE;
-use crate::actors::transports::receiving::{Setback, keep_receiving};
+use crate::actors::transports::receiving::{Bookmark, Setback, keep_receiving};
 use crate::model::backoff;
 use crate::model::message::{Body, Inbound, QuoteSource, Quoted};
 use crate::model::reply::Mode;
@@ -20,7 +20,7 @@ use crate::model::reply::Mode;
 const OVERLAP: Duration = Duration::from_secs(10 * 60);
 /// The account has 100 list requests in 10 s, and following our sends needs some of them.
 const PAGE_SPACING: Duration = Duration::from_millis(150);
-/// The next round goes on from the cursor.
+/// The next round goes on with the next page.
 const MAX_PAGES_PER_ROUND: usize = 100;
 /// A reply goes on without its quote rather than wait longer.
 const QUOTE_DEADLINE: Duration = Duration::from_secs(2);
@@ -31,20 +31,26 @@ const SLOWEST_RECONNECT: Duration = Duration::from_secs(60);
 
 impl Line {
     pub async fn keep_polling(&self) {
-        let (mut next_page_at, mut is_first) = (Instant::now(), true);
+        let (mut next_page_at, mut is_first, mut unread) = (Instant::now(), true, None);
         keep_receiving(&self.health, &self.nudge, async || {
-            self.poll(&mut next_page_at, is_first).await?;
+            unread = self.poll(unread, &mut next_page_at, is_first).await?;
             is_first = false;
             Ok(self.settings.poll_interval)
         })
         .await;
     }
 
-    async fn poll(&self, next_page_at: &mut Instant, is_first: bool) -> Result<(), Setback> {
+    /// Returns where to go on, if the round ended before the list did.
+    async fn poll(
+        &self,
+        unread: Option<Bookmark>,
+        next_page_at: &mut Instant,
+        is_first: bool,
+    ) -> Result<Option<Bookmark>, Setback> {
         let account = self.intake.account.clone();
         // This also records the first start, even if Sendblue cannot be reached yet.
         let (_, mut newest) = self.store.transact(move |db| db.reading_position(&account)).await?;
-        let (after, mut offset) = (newest - OVERLAP, 0);
+        let Bookmark { after, at: mut offset } = unread.unwrap_or(Bookmark { after: newest - OVERLAP, at: 0 });
         let filters = [("is_outbound", "false"), ("from_number", &self.settings.owner_number)];
         for _ in 0..MAX_PAGES_PER_ROUND {
             if Instant::now() < *next_page_at {
@@ -64,10 +70,10 @@ impl Line {
             if has_news && self.mode == Mode::Full {
                 self.api.courtesy("mark-read", json!({}));
             }
-            let Some(next) = page.next else { break };
+            let Some(next) = page.next else { return Ok(None) };
             offset = next;
         }
-        Ok(())
+        Ok(Some(Bookmark { after, at: offset }))
     }
 
     /// What is new and the owner's. All else is dropped without an answer.
