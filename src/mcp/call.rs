@@ -11,8 +11,7 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::failure::{self, TIMEOUT, UNREADABLE, invalid};
-use super::tools::Tools;
-use super::{TIMEOUT_RULE, timeout_of};
+use super::{TIMEOUT_RULE, Tools, timeout_of};
 use crate::codex::pool::{Job, Update};
 use crate::model::problem::Problem;
 use crate::render::excerpt;

@@ -15,7 +15,6 @@ use rmcp::schemars::Schema;
 use tokio::signal::unix::{SignalKind, signal};
 
 pub use self::reach::Reach;
-use self::tools::Tools;
 use crate::codex::pool::{Launch, Pool};
 use crate::model::problem::Problem;
 
@@ -28,6 +27,11 @@ pub struct Options {
     pub launch: Launch,
     pub timeout: Duration,
     pub reach: Reach,
+}
+
+struct Tools {
+    pool: Pool,
+    options: Options,
 }
 
 pub fn timeout_of(milliseconds: u64) -> Option<Duration> {

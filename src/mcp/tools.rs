@@ -17,19 +17,14 @@ use super::changes::{Changes, Snapshot};
 use super::context::{self, ContextFile};
 use super::failure::{self, invalid};
 use super::review::{self, Review};
-use super::{Options, reach, without_format};
+use super::{Tools, reach, without_format};
 use crate::blocking;
-use crate::codex::pool::{Job, Pool, Thread};
+use crate::codex::pool::{Job, Thread};
 use crate::model::ids::ThreadId;
 use crate::model::problem::Problem;
 use crate::model::turn::Sandbox;
 
 const STATUS_TIMEOUT: Duration = Duration::from_secs(20);
-
-pub struct Tools {
-    pub pool: Pool,
-    pub options: Options,
-}
 
 #[derive(Deserialize, JsonSchema)]
 struct Common {

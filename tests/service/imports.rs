@@ -6,9 +6,6 @@ use std::path::Path;
 
 use testkit::codex::repository;
 
-/// Within these, too, no two modules import each other, however indirectly.
-const WITHOUT_CYCLES: [&str; 6] = ["actors::inbox", "actors::session", "codex", "model", "prompt", "settings"];
-
 type Module = Vec<String>;
 
 fn sources(folder: &Path, module: &[String]) -> Vec<(Module, String)> {
@@ -77,12 +74,8 @@ fn each_layer_imports_only_those_after_it() {
 }
 
 #[test]
-fn the_actors_and_the_core_have_no_import_cycle() {
+fn no_two_modules_import_each_other_however_indirectly() {
     let mut imports = imports();
-    imports.retain(|(from, _)| {
-        let parent = from[..from.len() - 1].join("::");
-        parent == "actors" || WITHOUT_CYCLES.iter().any(|checked| parent.starts_with(checked))
-    });
     assert!(imports.len() > 100, "the imports were not found");
     // An import is part of no cycle if nothing leads to its start, or on from its end.
     while let Some(loose) = imports.iter().find(|(from, to)| {
@@ -90,5 +83,6 @@ fn the_actors_and_the_core_have_no_import_cycle() {
     }) {
         imports.remove(&loose.clone());
     }
-    assert_eq!(imports, BTreeSet::new());
+    let cycles = imports.iter().map(|(from, to)| format!("{} -> {}\n", from.join("::"), to.join("::")));
+    assert!(imports.is_empty(), "{}", cycles.collect::<String>());
 }

@@ -5,15 +5,11 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use super::{Acknowledgement, Webhook, bluebubbles, sendblue, slack, teams, telegram, whatsapp};
+use super::{Acknowledgement, Webhook};
 use crate::model::message::Inbound;
 use crate::model::problem::Problem;
-use crate::settings::draft::{Draft, Value};
-use crate::settings::{Home, Settings};
-
-/// In the order in which they are offered.
-pub const GUIDES: [&Guide; 6] =
-    [&telegram::GUIDE, &slack::GUIDE, &sendblue::GUIDE, &bluebubbles::GUIDE, &whatsapp::GUIDE, &teams::GUIDE];
+use crate::settings::Settings;
+use crate::settings::draft::Value;
 
 /// How far back a provider's list is read during pairing, since its clock may differ.
 pub(super) const LOOK_BACK: Duration = Duration::from_secs(120);
@@ -128,27 +124,6 @@ pub trait Contact {
     /// Authenticates a request as the service does, and gives anyone's messages in it.
     async fn receive(&self, _webhook: &Webhook) -> Result<(Acknowledgement, Vec<Heard>), Problem> {
         Err(Problem::new("not_found", "Set-up does not use this webhook.", "Finish `codex-bridge setup`."))
-    }
-}
-
-/// The settings without any transport but `only`, since the others may not be complete yet.
-pub fn settings_with(only: Option<&Guide>, draft: &Draft, home: &Home) -> Result<Settings, Problem> {
-    let mut draft = draft.clone();
-    let others = GUIDES.iter().filter(|guide| only.is_none_or(|only| only.name != guide.name));
-    others.for_each(|guide| draft.ignore_section(guide.name));
-    draft.settings(home)
-}
-
-impl Guide {
-    pub fn is_complete(&self, draft: &Draft, home: &Home) -> bool {
-        draft.has_section(self.name) && settings_with(Some(self), draft, home).is_ok()
-    }
-
-    /// Settings in which only the credentials are to be believed.
-    pub fn unbound_settings(&self, draft: &Draft, home: &Home) -> Result<Settings, Problem> {
-        let mut draft = draft.clone();
-        self.binding.iter().for_each(|(key, stand_in)| draft.set(self.name, key, *stand_in));
-        settings_with(Some(self), &draft, home)
     }
 }
 

@@ -5,6 +5,7 @@ pub mod bluebubbles;
 mod failure;
 mod gap;
 pub mod guide;
+pub mod guides;
 mod intake;
 pub mod local;
 pub mod media_link;

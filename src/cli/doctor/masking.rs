@@ -1,6 +1,6 @@
 //! What must stay out of a report that is made to be shared.
 
-use crate::actors::transports::guide::GUIDES;
+use crate::actors::transports::guides::GUIDES;
 use crate::settings::draft::Draft;
 use crate::settings::{Home, Secrets, Settings};
 

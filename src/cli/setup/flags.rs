@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
 
-use crate::actors::transports::guide::GUIDES;
+use crate::actors::transports::guides::GUIDES;
 use crate::model::problem::Problem;
 use crate::model::reply::Mode;
 use crate::settings::private::{self, Flaw};

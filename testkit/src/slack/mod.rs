@@ -153,16 +153,13 @@ impl Slack {
 
     #[track_caller]
     pub fn expect_after(&self, earlier: usize, expected: &str) -> Sent {
-        let found =
-            self.state.wait(|state| state.sent[earlier..].iter().find(|it| it.text.contains(expected)).cloned());
-        found.unwrap_or_else(|| panic!("no message holds {expected:?}; the channel shows {:#?}", self.texts()))
+        self.state.await_message(|state| &state.sent, |sent| sent.text.clone(), earlier, expected)
     }
 
     /// Waits for the `number`th call to `method`, counting from 1.
     #[track_caller]
     pub fn call(&self, method: &str, number: usize) -> Call {
-        let nth = |state: &State| state.calls.iter().filter(|call| call.method == method).nth(number - 1).cloned();
-        self.state.wait(nth).unwrap_or_else(|| panic!("call {number} to {method} never came"))
+        self.state.await_call(|state| &state.calls, |call| &call.method, method, number)
     }
 
     pub fn calls(&self, method: &str) -> Vec<Call> {

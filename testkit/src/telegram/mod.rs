@@ -204,19 +204,13 @@ impl Telegram {
 
     #[track_caller]
     pub fn expect_after(&self, earlier: usize, expected: &str) -> Sent {
-        let found =
-            self.state.wait(|state| state.sent.iter().skip(earlier).find(|sent| sent.text.contains(expected)).cloned());
-        let Some(found) = found else { panic!("no message holds {expected:?}; the chat shows {:#?}", self.texts()) };
-        found
+        self.state.await_message(|state| &state.sent, |sent| sent.text.clone(), earlier, expected)
     }
 
     /// Waits for the `number`th call to `method`, counting from 1.
     #[track_caller]
     pub fn call(&self, method: &str, number: usize) -> Call {
-        let found =
-            self.state.wait(|state| state.calls.iter().filter(|call| call.method == method).nth(number - 1).cloned());
-        let Some(found) = found else { panic!("call {number} to {method} never came") };
-        found
+        self.state.await_call(|state| &state.calls, |call| &call.method, method, number)
     }
 
     /// Waits until the bridge has acknowledged every update.

@@ -1,12 +1,10 @@
 //! One chunk or gesture as one visible change, and the search for a send whose answer was lost.
 
-use std::time::Duration;
-
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::inbound::{Message, list};
-use super::place::{Place, ts_of};
+use super::place::{Place, ts_before};
 use super::threads::{OPENS, is_in};
 use super::{Channel, blocks, text};
 use crate::actors::transports::failure::Failure;
@@ -18,8 +16,6 @@ use crate::model::reply::StyledText;
 use crate::render::excerpt;
 
 const METADATA_TYPE: &str = "bridge_reply";
-/// How far Slack's clock may be behind ours.
-pub const CLOCK_SLACK: Duration = Duration::from_secs(60);
 
 /// Whether one of our messages is what the send of `chunk` became.
 fn shows(message: &Message, chunk: &SendChunk) -> bool {
@@ -90,7 +86,7 @@ impl Channel {
     }
 
     pub async fn find(&self, FindSent { chunk, since }: &FindSent) -> Option<String> {
-        let oldest = is_in(&chunk.conversation, &self.settings.channel_id).then(|| ts_of(*since - CLOCK_SLACK))?;
+        let oldest = is_in(&chunk.conversation, &self.settings.channel_id).then(|| ts_before(*since))?;
         find_sent(&self.health, async || {
             let (root, bot_user) = (self.root_of(&chunk.conversation).await?, self.identify().await?);
             let is_it = |it: &Message| it.user.as_deref() == Some(bot_user) && shows(it, chunk);

@@ -1,9 +1,14 @@
 //! Where and when, in Slack's terms. A message's `ts` is both its id and its time.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 
 use super::NAME;
 use crate::model::message::Conversation;
+
+/// How far Slack's clock may be behind ours.
+const CLOCK_LAG: Duration = Duration::from_secs(60);
 
 /// A channel's top level, or one of its threads. Each is a conversation of its own.
 #[derive(Clone, Copy)]
@@ -39,4 +44,9 @@ pub fn time_of(ts: &str) -> Option<Timestamp> {
 
 pub fn ts_of(time: Timestamp) -> String {
     format!("{}.{:06}", time.as_second(), time.subsec_microsecond())
+}
+
+/// Earlier than whatever we posted at `time` by our own clock.
+pub fn ts_before(time: Timestamp) -> String {
+    ts_of(time - CLOCK_LAG)
 }

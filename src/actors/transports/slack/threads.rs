@@ -6,8 +6,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use super::inbound::{Accepted, Message};
-use super::outbound::CLOCK_SLACK;
-use super::place::{Place, ts_of};
+use super::place::{Place, ts_before};
 use super::{Channel, NAME};
 use crate::actors::store::{self, ChatThread, Db};
 use crate::actors::transports::failure::Failure;
@@ -59,7 +58,7 @@ impl Channel {
     }
 
     async fn recover_root(&self, thread: &Conversation, since: Timestamp) -> Result<Option<String>, Failure> {
-        let (bot_user, oldest) = (self.identify().await?, ts_of(since - CLOCK_SLACK));
+        let (bot_user, oldest) = (self.identify().await?, ts_before(since));
         let is_root = |message: &Message| opened_by(message, bot_user).as_ref() == Some(thread);
         let root = self.api.pages(self.place(None), &[("oldest", &oldest)]).find(is_root).await?.map(|root| root.ts);
         if let Some(root) = &root {
