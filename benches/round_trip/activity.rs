@@ -124,7 +124,7 @@ fn viewers_beside_a_chat() {
     for round in 0..WARM_UP_ROUNDS + rounds(40) {
         for (bridge, chat, times) in &mut sides {
             std::thread::sleep(PAUSE);
-            let exchange = crate::Exchange::new(round, 20, 20);
+            let exchange = crate::Exchange::short(round);
             crate::contenders::script(bridge, &exchange);
             let time = crate::contenders::time_to_answer(chat, &exchange, |update| chat.deliver([update]));
             times.extend((round >= WARM_UP_ROUNDS).then_some(milliseconds(time)));

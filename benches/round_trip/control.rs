@@ -12,14 +12,16 @@ pub fn section() {
     bridge.add_settings(&chat.settings());
     bridge.set("bridge.mode", "full").set("codex.park_after", "1s").start();
     bare.start();
-    let exchange = Exchange::new(0, 20, 20);
+    let exchange = Exchange::short(0);
     let status = Exchange { prompt: "/status".into(), answer: String::new(), end: "Session".into() };
     let say = |exchange| milliseconds(time_to_answer(&chat, exchange, |update| chat.deliver([update])));
     compare(
         "A command (target: 0.25)",
         40,
-        ("Bare Codex, one turn", &mut || milliseconds(bare.round_trip(&exchange))),
-        ("Bridge: `/status` over Telegram", &mut || say(&status)),
+        [
+            ("Bare Codex, one turn", &mut || milliseconds(bare.round_trip(&exchange))),
+            ("Bridge: `/status` over Telegram", &mut || say(&status)),
+        ],
     );
     bare.stop();
     bare.start();
@@ -27,11 +29,15 @@ pub fn section() {
     compare(
         "A message to a parked Codex (target: 1.25)",
         STARTS,
-        ("Bare Codex: start, resume and one turn", &mut || milliseconds(bare.resume() + bare.round_trip(&exchange))),
-        ("Bridge: Telegram", &mut || {
-            eventually("Codex to be parked", || process::descendants(bridge.pid()).is_empty().then_some(()));
-            script(&bridge, &exchange);
-            say(&exchange)
-        }),
+        [
+            ("Bare Codex: start, resume and one turn", &mut || {
+                milliseconds(bare.resume() + bare.round_trip(&exchange))
+            }),
+            ("Bridge: Telegram", &mut || {
+                eventually("Codex to be parked", || process::descendants(bridge.pid()).is_empty().then_some(()));
+                script(&bridge, &exchange);
+                say(&exchange)
+            }),
+        ],
     );
 }

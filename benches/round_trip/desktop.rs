@@ -46,7 +46,7 @@ fn measure(dialect: &str, prepare: fn(&Path)) -> [f64; 2] {
         // Uneven, so that the turns do not fall in step with the bridge's reading of the rollout.
         std::thread::sleep(PAUSE + PAUSE * round as u32 / 13);
         let (earlier, logged_so_far) = (chat.sent().len(), rollout.metadata().unwrap().len());
-        let exchange = Exchange::new(round, 20, 20);
+        let exchange = Exchange::short(round);
         script(&bridge, &exchange);
         let began = Instant::now();
         chat.say(&exchange.prompt);

@@ -6,6 +6,7 @@ mod contenders;
 mod context;
 mod control;
 mod desktop;
+mod features;
 mod hermes;
 mod mcp;
 mod report;
@@ -43,6 +44,14 @@ pub struct Exchange {
 }
 
 impl Exchange {
+    fn short(round: usize) -> Self {
+        Self::new(round, 20, 20)
+    }
+
+    fn long(round: usize) -> Self {
+        Self::new(round, 3000, 20_000)
+    }
+
     fn new(round: usize, prompt_chars: usize, answer_chars: usize) -> Self {
         let lines = |chars: usize| -> String {
             let line = |number| format!("Line {number} says `code`, **bold** and 🚀 in round {round}.\n");
@@ -59,10 +68,11 @@ impl Exchange {
 
 /// `cargo bench -- NAME…` runs only the named sections.
 const SECTIONS: &[(&str, fn())] = &[
-    ("short", || chart::save(&round_trips("Short message and answer", 40, |round| Exchange::new(round, 20, 20)))),
-    ("long", || drop(round_trips("3,000 characters in, 20,000 out", 12, |round| Exchange::new(round, 3000, 20_000)))),
+    ("short", || chart::save(&round_trips("Short message and answer", 40, Exchange::short))),
+    ("long", || drop(round_trips("3,000 characters in, 20,000 out", 12, Exchange::long))),
     ("start", starts),
     ("control", control::section),
+    ("features", features::section),
     ("activity", activity::run),
     ("memory", context::routing),
     ("helpers", context::side_by_side),

@@ -31,8 +31,9 @@ pub fn timed<T>(work: impl FnOnce() -> T) -> f64 {
 
 type Timed<'a> = (&'a str, &'a mut dyn FnMut() -> f64);
 
-pub fn compare<'a>(title: &str, usual_rounds: usize, theirs: Timed<'a>, ours: Timed<'a>) {
-    let mut rows = [(theirs, Vec::new()), (ours, Vec::new())];
+/// The rows take turns, and the first is the yardstick.
+pub fn compare<const ROWS: usize>(title: &str, usual_rounds: usize, rows: [Timed<'_>; ROWS]) {
+    let mut rows = rows.map(|row| (row, Vec::new()));
     for _ in 0..WARM_UP_ROUNDS + rounds(usual_rounds) {
         for ((_, run), times) in &mut rows {
             std::thread::sleep(PAUSE);

@@ -29,7 +29,7 @@ fn behind(chat: &dyn Provider) -> Bridge {
 }
 
 fn round_trip(chat: &Telegram, bridge: &Bridge, round: usize) -> f64 {
-    let exchange = Exchange::new(round, 20, 20);
+    let exchange = Exchange::short(round);
     script(bridge, &exchange);
     sleep(PAUSE);
     milliseconds(time_to_answer(chat, &exchange, |update| Provider::deliver(chat, &update)))
