@@ -57,7 +57,8 @@ fn approval() -> Timer {
 
 fn notification() -> Timer {
     on_telegram("full", |chat, bridge, round| {
-        bridge.model.script([Step::say("The build failed")]);
+        let decision = json!({ "decision": "send", "message": "The build failed", "reason": "by the rules" });
+        bridge.model.script([Step::say(&decision.to_string())]);
         let event = json!({ "source": "ci", "event_id": round, "title": format!("Build {round} is red") }).to_string();
         let post = || bridge.request("/events", Some(event.as_bytes()), &[("x-bridge-secret", EVENT_SECRET)]).0;
         until_shown(chat, "The build failed", || assert_eq!(post(), 202))
