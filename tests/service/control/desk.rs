@@ -351,6 +351,36 @@ fn a_start_that_codex_merges_into_a_desk_turn_leaves_that_turn_to_the_desk_until
 }
 
 #[test]
+fn a_pause_stops_a_desk_turn_once_that_has_taken_our_message() {
+    let (chat, mut bridge) = bridge_beside_a_desk();
+    bridge.set_variable(FAULT, "session.claimed=freeze").restart();
+    let (_server, terminal) = attached(&chat, &bridge);
+    chat.say("hold mine");
+    while_frozen(&bridge, || {
+        terminal.enter("escalate true");
+        terminal.expect(ASKS_AT_THE_DESK);
+    });
+    chat.expect("Your message waits");
+    let code = bridge.await_list("/approvals", 1)[0]["code"].as_str().unwrap().to_owned();
+    chat.exchange("/pause", "Paused");
+    chat.exchange(&format!("/approve {code}"), "Stopped.");
+}
+
+#[test]
+fn a_stop_sent_while_the_bridge_is_down_reaches_a_desk_turn_that_began_meanwhile() {
+    let (chat, mut bridge) = bridge_beside_a_desk();
+    bridge.set_variable(FAULT, "session.claimed=kill").restart();
+    let (_server, terminal) = attached(&chat, &bridge);
+    chat.say("unsent");
+    bridge.await_exit();
+    begin_held_turn(&bridge, &terminal);
+    chat.say("/stop");
+    bridge.set_variable(FAULT, "").start();
+    chat.expect("Stopped.");
+    assert_eq!(times_asked(&bridge, "unsent"), 0);
+}
+
+#[test]
 fn a_start_that_meets_a_compaction_at_the_desk_waits_for_it() {
     let (chat, mut bridge) = bridge_beside_a_desk();
     bridge.set_variable(FAULT, "session.claimed=freeze").restart();

@@ -12,8 +12,8 @@ impl Call<'_> {
         let has_other_turn = self.controls.codex.app.is_none() && db.readings(session)?.desk_is_busy;
         if let Some(running) = db.open_submissions(session)?.first() {
             db.request_stop(Some(session))?;
-            // That turn may hold the submission, and nothing tells until it ends.
-            if has_other_turn {
+            // That turn may hold the submission, and may have begun while the bridge was down.
+            if has_other_turn || self.session.is_attached {
                 db.add_errand(session, Errand::StopOtherTurn, self.from)?;
             }
             let answer = (running.conversation != *self.from).then(|| notices::STOPPING_ELSEWHERE.to_owned());

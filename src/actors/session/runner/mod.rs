@@ -128,6 +128,8 @@ impl<'a> Runner<'a> {
             }
             self.last_conversation = turn.conversation().clone();
             self.state = State::Running(Box::new(turn), self.shared.health.busy());
+            // A stop or a steer may have been waiting for it.
+            self.read_rows_in(Duration::ZERO);
         }
     }
 
