@@ -95,6 +95,8 @@ fn main() {
         assert!(SECTIONS.iter().any(|(known, _)| known == name), "there is no section named {name}");
     }
     isolate();
+    #[cfg(target_os = "linux")]
+    uncache_binary();
     let chosen = SECTIONS.iter().filter(|(name, _)| names.is_empty() || names.iter().any(|chosen| chosen == name));
     chosen.for_each(|(_, section)| section());
 }
@@ -102,6 +104,14 @@ fn main() {
 /// `BENCH_ROUNDS` shortens a trial run.
 pub fn rounds(usual: usize) -> usize {
     std::env::var("BENCH_ROUNDS").map_or(usual, |rounds| rounds.parse().expect("a number in BENCH_ROUNDS"))
+}
+
+/// A file that was just written is cached in large blocks, whose unused pages count as resident too.
+#[cfg(target_os = "linux")]
+fn uncache_binary() {
+    let binary = std::fs::File::open(env!("CARGO_BIN_EXE_codex-bridge")).unwrap();
+    binary.sync_all().unwrap();
+    rustix::fs::fadvise(&binary, 0, None, rustix::fs::Advice::DontNeed).unwrap();
 }
 
 /// Hermes looks up outside names when it starts, so the whole run gets a network of its own.
