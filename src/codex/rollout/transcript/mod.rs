@@ -6,20 +6,21 @@
 mod calls;
 mod items;
 mod media;
+mod parsing;
 #[cfg(test)]
 mod tests;
 mod words;
 
 use std::collections::HashMap;
 
-use memchr::memmem;
 use serde::Deserialize;
 use serde_json::Value;
 
 pub use self::media::Asset;
+use self::parsing::{Head, Record};
 pub use self::words::owners_words;
 use super::history::{Piece, Place};
-use super::lines::{HEAD_BYTES, MAX_LINE_BYTES};
+use super::lines::MAX_LINE_BYTES;
 use crate::codex::turn_error::TurnError;
 use crate::model::activity::{Entry, Kind, Outcome, Standing, Status};
 
@@ -47,14 +48,6 @@ struct Known {
     unfinished: Option<Entry>,
 }
 
-#[derive(Deserialize)]
-struct Record {
-    timestamp: Option<String>,
-    #[serde(rename = "type")]
-    kind: String,
-    payload: Value,
-}
-
 /// Takes an entry and its place, at which it may replace an earlier form of itself.
 type Show<'a> = &'a mut dyn FnMut(usize, Entry);
 
@@ -76,9 +69,10 @@ impl Transcript {
         match piece {
             Piece::Gap => self.note("The earlier history is no longer on disk.", show),
             Piece::TooLong => self.note(&format!("A record of over {} MiB is left out.", MAX_LINE_BYTES >> 20), show),
-            Piece::Line(_, line) if self.can_skip(line) => {}
             Piece::Line(place, line) => {
-                let Ok(Record { timestamp, kind, payload }) = serde_json::from_slice(line) else { return };
+                let head = Head::of(line);
+                let record = if self.can_skip(&head) { None } else { parsing::record(&head, line) };
+                let Some(Record { timestamp, kind, payload }) = record else { return };
                 self.time = timestamp;
                 match kind.as_str() {
                     "turn_context" => self.settings(payload),
@@ -90,14 +84,13 @@ impl Transcript {
         }
     }
 
-    fn can_skip(&self, line: &[u8]) -> bool {
-        let head = &line[..line.len().min(HEAD_BYTES)];
-        let Some((kind, rest)) = string_after(head, br#""type":""#) else { return false };
-        match string_after(rest, br#""payload":{"type":""#).filter(|_| kind == "response_item") {
-            Some((name, rest)) if name.ends_with("_output") => string_after(rest, br#""call_id":""#)
-                .is_some_and(|(id, _)| self.known.get(id).is_none_or(|known| known.unfinished.is_none())),
-            Some((name, _)) => MODELS_COPIES.contains(&name),
-            None => BULK.contains(&kind),
+    fn can_skip(&self, head: &Head<'_>) -> bool {
+        match head.kind {
+            "response_item" if head.name.ends_with("_output") => {
+                head.call_id().is_some_and(|id| self.known.get(id).is_none_or(|known| known.unfinished.is_none()))
+            }
+            "response_item" => MODELS_COPIES.contains(&head.name),
+            kind => BULK.contains(&kind),
         }
     }
 
@@ -210,13 +203,6 @@ impl Transcript {
         }
         show(index, entry);
     }
-}
-
-/// The text from the first `opening` to the next quote, and what follows it.
-fn string_after<'a>(bytes: &'a [u8], opening: &[u8]) -> Option<(&'a str, &'a [u8])> {
-    let rest = &bytes[memmem::find(bytes, opening)? + opening.len()..];
-    let (text, rest) = rest.split_at(memchr::memchr(b'"', rest)?);
-    Some((str::from_utf8(text).ok()?, rest))
 }
 
 /// Moves out the string at `pointer`, which may be megabytes long.
