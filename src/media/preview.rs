@@ -173,6 +173,7 @@ mod tests {
             "/huge-picture" => ok.body([PNG, &vec![0; MAX_PICTURE_BYTES]].concat()),
             "/endless" => ok
                 .streaming(futures_util::stream::repeat_with(|| Ok::<_, String>(web::Bytes::from("<title>a</title>")))),
+            "/wordy" => ok.body(format!("<title>{0}</title><meta name=description content={0}>", "e".repeat(201))),
             "/stall" => ok.streaming(futures_util::stream::pending::<Result<web::Bytes, String>>()),
             _ => ok.body(with_picture(request.query_string())),
         }
@@ -215,6 +216,8 @@ mod tests {
 
         let whole = LinkCard { title: "Tea & cake".into(), description: None, picture: Some(PNG.to_vec()) };
         assert_eq!(card("http://site.test:PORT/to?/?/picture").await, Ok(whole));
+        let LinkCard { title, description, .. } = card("http://site.test:PORT/wordy").await.unwrap();
+        assert_eq!((title.len(), description.unwrap().len()), (200, 200));
         for url in ["/?/huge-picture", "/?/", "/?http://private.test:PORT/picture", "/endless"] {
             assert_eq!(card(&format!("http://site.test:PORT{url}")).await.unwrap().picture, None, "{url}");
         }

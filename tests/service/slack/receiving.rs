@@ -80,6 +80,25 @@ fn catching_up_reads_every_page_and_thread_in_order() {
 }
 
 #[test]
+fn catching_up_looks_five_minutes_back() {
+    let (slack, mut bridge) = bound("full", Slack::default());
+    bridge.start();
+    slack.exchange("now", "echo: now");
+    bridge.stop();
+    let database = rusqlite::Connection::open(bridge.database()).unwrap();
+    let rewind = "UPDATE accounts SET first_start = first_start - 3600000, cursor = ?";
+    database.execute(rewind, [jiff::Timestamp::now().to_string()]).unwrap();
+    drop(database);
+    for (minutes, text) in [(7, "too early"), (4, "within the overlap")] {
+        slack.set_clock_back(std::time::Duration::from_secs(minutes * 60));
+        slack.record(&slack.message(text));
+    }
+    bridge.start();
+    slack.expect("within the overlap");
+    assert_eq!(bridge.model.prompts(), ["now", "within the overlap"]);
+}
+
+#[test]
 fn a_webhook_that_slack_does_not_reach_is_noticed() {
     let (slack, mut bridge) = bound("full", Slack::default().with_webhook());
     bridge.set("slack.poll_interval", "100ms").start();

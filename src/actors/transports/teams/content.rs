@@ -162,6 +162,12 @@ mod tests {
         assert_eq!(content, Content { quoted, ..Content::default() });
     }
 
+    #[test]
+    fn attachments_past_the_limit_are_left_out() {
+        let picture = json!({ "contentType": "image/png", "contentUrl": "https://example.com/a" });
+        assert_eq!(of(&json!({ "text": "a", "attachments": vec![picture; 201] })).attachments.len(), 200);
+    }
+
     proptest! {
         #![proptest_config(crate::model::seeded())]
 

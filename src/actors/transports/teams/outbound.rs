@@ -85,3 +85,18 @@ fn card(text: &str, buttons: &[Button]) -> Value {
         "content": { "type": "AdaptiveCard", "version": "1.5", "body": body, "actions": actions },
     }))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::actors::transports::failure::Verdict;
+    use crate::model::reply::{Span, Style};
+
+    #[test]
+    fn a_message_that_its_marks_make_too_long_is_sent_in_another_form() {
+        let spans = vec![Span { range: 0..1, style: Style::Bold }];
+        let body = StyledText { text: format!("a{}", "*".repeat(15_999)), spans };
+        assert_eq!(text(&body).unwrap_err().verdict, Verdict::Unfit);
+        assert!(text(&StyledText::plain(body.text)).is_ok());
+    }
+}
