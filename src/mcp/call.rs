@@ -8,6 +8,7 @@ use rmcp::model::{CallToolResult, ContentBlock, ProgressNotificationParam};
 use rmcp::service::RequestContext;
 use serde::Serialize;
 use serde_json::{Value, json};
+use tokio::sync::MutexGuard;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::failure::{self, TIMEOUT, UNREADABLE, invalid};
@@ -31,6 +32,7 @@ pub struct Call<'a> {
     /// For the log, so it never holds the prompt.
     summary: Value,
     session: Option<String>,
+    place_in_line: Option<MutexGuard<'a, ()>>,
     /// Said after the text of the result, be that an answer or a failure.
     pub notes: Vec<String>,
 }
@@ -48,7 +50,15 @@ impl<'a> Call<'a> {
             steps: 0,
             summary: json!({}),
             session: None,
+            place_in_line: None,
             notes: Vec::new(),
+        }
+    }
+
+    /// Calls that go on with a session reach the pool in the order in which they came.
+    pub async fn line_up(&mut self, session_id: Option<&str>) {
+        if session_id.is_some() {
+            self.place_in_line = Some(self.tools.preparing.lock().await);
         }
     }
 
@@ -74,6 +84,7 @@ impl<'a> Call<'a> {
         job.prompt = self.secrets().mask(&job.prompt);
 
         let mut run = self.tools.pool.start(job);
+        self.place_in_line = None;
         let mut hindrance = String::new();
         let why_stopped = loop {
             let update = tokio::select! {

@@ -13,6 +13,7 @@ use std::time::Duration;
 use rmcp::ServiceExt;
 use rmcp::schemars::Schema;
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::Mutex;
 
 pub use self::reach::Reach;
 use crate::codex::pool::{Launch, Pool};
@@ -32,6 +33,8 @@ pub struct Options {
 struct Tools {
     pool: Pool,
     options: Options,
+    /// Held by a call with a session id while it reads files, so that a later one cannot overtake it.
+    preparing: Mutex<()>,
 }
 
 pub fn timeout_of(milliseconds: u64) -> Option<Duration> {
@@ -58,7 +61,9 @@ pub async fn serve(options: Options) -> Result<(), Problem> {
     });
 
     let serving = async {
-        let service = Tools { pool: pool.clone(), options }.serve((input, tokio::io::stdout())).await;
+        let service = Tools { pool: pool.clone(), options, preparing: Mutex::default() }
+            .serve((input, tokio::io::stdout()))
+            .await;
         service.map_err(|error| failed(&error))?.waiting().await.map(drop).map_err(|error| failed(&error))
     };
     let outcome = tokio::select! {

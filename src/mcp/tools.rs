@@ -142,6 +142,7 @@ impl Tools {
     #[tool(output_schema = output::<Asked>(), annotations(title = "Ask Codex", read_only_hint = true))]
     async fn codex_ask(&self, Parameters(ask): Parameters<Ask>, request: RequestContext<RoleServer>) -> CallToolResult {
         let mut call = Call::new(self, "codex_ask", request);
+        call.line_up(ask.common.session_id.as_deref()).await;
         let outcome = self.ask(&mut call, ask).await;
         call.finish(outcome)
     }
@@ -154,6 +155,7 @@ impl Tools {
         request: RequestContext<RoleServer>,
     ) -> CallToolResult {
         let mut call = Call::new(self, "codex_review", request);
+        call.line_up(review.common.session_id.as_deref()).await;
         let outcome = review_code(&mut call, review).await;
         call.finish(outcome)
     }
@@ -166,6 +168,7 @@ impl Tools {
         request: RequestContext<RoleServer>,
     ) -> CallToolResult {
         let mut call = Call::new(self, "codex_implement", request);
+        call.line_up(implement.common.session_id.as_deref()).await;
         let outcome = self.implement(&mut call, implement).await;
         call.finish(outcome)
     }

@@ -156,15 +156,18 @@ fn a_thread_opened_ahead_is_not_used_after_an_edit() {
 fn a_session_goes_on_in_order_and_across_restarts_and_stays_out_of_the_owners_list() {
     let (scratch, mut client) = connected();
     let session = client.ok("codex_ask", &json!({ "prompt": "one" }))["session_id"].take();
-    let calls = ["two", "three"]
+    let calls = ["two", "three", "four", "five", "six"]
         .map(|prompt| (client.begin("codex_ask", &json!({ "prompt": prompt, "session_id": session })), prompt));
     for (id, prompt) in calls {
         assert_eq!(client.result(id)["structuredContent"]["answer"], format!("echo: {prompt}"));
     }
     drop(client);
     let mut client = McpClient::official(&scratch, &[]);
-    assert_eq!(client.ok("codex_ask", &json!({ "prompt": "four", "session_id": session }))["session_id"], session);
-    assert_eq!(scratch.model.request(4).texts("assistant"), ["echo: one", "echo: two", "echo: three"]);
+    assert_eq!(client.ok("codex_ask", &json!({ "prompt": "seven", "session_id": session }))["session_id"], session);
+    assert_eq!(
+        scratch.model.request(7).texts("assistant"),
+        ["one", "two", "three", "four", "five", "six"].map(|it| format!("echo: {it}"))
+    );
 
     let mut codex = BareCodex::start(&scratch.codex_home());
     eventually("an empty list", || (codex.call("thread/list", &json!({}))["data"] == json!([])).then_some(()));

@@ -10,13 +10,14 @@ mod trust;
 mod turn;
 
 use std::cell::RefCell;
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::rc::Rc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use serde_json::{Map, Value, json};
-use tokio::sync::{Mutex, Semaphore, mpsc, watch};
+use tokio::sync::{Mutex, OwnedMutexGuard, Semaphore, mpsc, watch};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
@@ -105,7 +106,7 @@ struct Shared {
     warm: Mutex<Option<Rc<Connection>>>,
     idle_timer: RefCell<Option<JoinHandle<()>>>,
     places: Semaphore,
-    threads_in_use: watch::Sender<HashSet<ThreadId>>,
+    threads_in_use: RefCell<HashMap<ThreadId, Weak<Mutex<()>>>>,
     /// Each process holds a receiver until it is gone.
     closing: watch::Sender<bool>,
 }
@@ -160,7 +161,7 @@ impl Pool {
             warm: Mutex::default(),
             idle_timer: RefCell::default(),
             places: Semaphore::new(MAX_RUNNING),
-            threads_in_use: watch::Sender::default(),
+            threads_in_use: RefCell::default(),
             closing: watch::Sender::default(),
         }))
     }
@@ -232,12 +233,16 @@ impl Pool {
         Ok(())
     }
 
-    async fn reserve(&self, thread: &ThreadId) -> Reserved {
-        let in_use = &self.0.threads_in_use;
-        while !in_use.send_if_modified(|threads| threads.insert(thread.clone())) {
-            let _ = in_use.subscribe().wait_for(|threads| !threads.contains(thread)).await;
-        }
-        Reserved(in_use.clone(), thread.clone())
+    /// Jobs get a thread in the order in which they asked for it.
+    async fn reserve(&self, thread: &ThreadId) -> OwnedMutexGuard<()> {
+        let queue = {
+            let mut in_use = self.0.threads_in_use.borrow_mut();
+            in_use.retain(|_, queue| queue.strong_count() > 0);
+            let queue = in_use.get(thread).and_then(Weak::upgrade).unwrap_or_default();
+            in_use.insert(thread.clone(), Arc::downgrade(&queue));
+            queue
+        };
+        queue.lock_owned().await
     }
 
     async fn connection(&self) -> Result<Rc<Connection>, Problem> {
@@ -271,13 +276,5 @@ impl Pool {
         if let Some(earlier) = self.0.idle_timer.replace(Some(timer)) {
             earlier.abort();
         }
-    }
-}
-
-struct Reserved(watch::Sender<HashSet<ThreadId>>, ThreadId);
-
-impl Drop for Reserved {
-    fn drop(&mut self) {
-        self.0.send_if_modified(|threads| threads.remove(&self.1));
     }
 }
