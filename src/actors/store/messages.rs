@@ -50,6 +50,12 @@ impl Db<'_> {
         Ok(self.count("SELECT count(*) FROM messages WHERE key = ?", [key])? > 0)
     }
 
+    /// Those of `items` that have not been admitted before.
+    pub fn unknown<T>(&self, items: Vec<T>, key: impl Fn(&T) -> &MessageKey) -> Result<Vec<T>> {
+        let keep = |item| self.is_known(key(&item)).map(|is_known| (!is_known).then_some(item)).transpose();
+        items.into_iter().filter_map(keep).collect()
+    }
+
     /// Queues `content` for a turn, or for the running one if `steer`.
     pub fn admit(&self, message: &Inbound, content: &Content, steer: bool) -> Result<()> {
         let quoted = content.quoted.iter().map(|quoted| Quoted { text: self.secrets.mask(&quoted.text), ..*quoted });

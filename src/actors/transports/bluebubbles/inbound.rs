@@ -14,7 +14,6 @@ use super::brake::{Sighting, looping};
 use super::record::{LATEST_ATTACHMENT, Part, Record};
 use crate::actors::transports::receiving::{Bookmark, keep_receiving};
 use crate::actors::transports::{CALL_DEADLINE, Webhook, is_secret};
-use crate::model::command::Command;
 use crate::model::message::{Body, Inbound, QuoteSource, Quoted};
 use crate::model::problem::Problem;
 
@@ -174,8 +173,7 @@ impl Chat {
     /// Sets aside the prompts that the brake does not allow, and returns the rest.
     async fn within_the_cap(&self, messages: Vec<Inbound>) -> Result<Vec<Inbound>, Problem> {
         let (allowed, stopped): (Vec<_>, Vec<_>) = messages.into_iter().partition(|message| {
-            matches!(&message.body, Body::Written(content) if Command::parse(&content.text).is_some())
-                || self.brake.borrow_mut().allows(Instant::now().into_std())
+            message.command().is_some() || self.brake.borrow_mut().allows(Instant::now().into_std())
         });
         if !stopped.is_empty() {
             let is_told = self.brake.borrow().is_told;

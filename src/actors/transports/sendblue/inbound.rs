@@ -82,16 +82,8 @@ impl Line {
             self.health.remark("A message was dropped because it did not come by iMessage.");
         }
         records.retain(|record| record.is_owners(&self.settings) && !record.message_handle.is_empty());
-        let unknown = self.store.transact(move |db| {
-            let mut unknown = Vec::new();
-            for record in records {
-                let key = record.key();
-                if !db.is_known(&key)? {
-                    unknown.push((key, record));
-                }
-            }
-            Ok(unknown)
-        });
+        let keyed: Vec<_> = records.into_iter().map(|record| (record.key(), record)).collect();
+        let unknown = self.store.transact(move |db| db.unknown(keyed, |(key, _)| key));
         let mut messages = Vec::new();
         for (key, record) in unknown.await? {
             let Some(mut content) = record.content() else { continue };

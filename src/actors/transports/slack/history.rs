@@ -22,7 +22,8 @@ impl Channel {
         // Page by page, so that only what is new is held.
         let mut keep = async |page: &[Message]| {
             let recent = page.iter().filter(|message| is_recent(&message.ts));
-            let unknown = self.unknown(recent.filter_map(|message| self.parser().message(message)).collect()).await?;
+            let written = recent.filter_map(|message| self.parser().message(message)).collect();
+            let unknown = self.store.transact(move |db| db.unknown(written, |it: &Accepted| &it.message.key)).await?;
             missed.extend(unknown.into_iter().map(|accepted| (accepted.message.sent_at, accepted)));
             Ok::<_, Failure>(())
         };
@@ -54,14 +55,5 @@ impl Channel {
             }
         }
         Ok((missed.into_values().collect(), newest.unwrap_or(since)))
-    }
-
-    async fn unknown(&self, written: Vec<Accepted>) -> Result<Vec<Accepted>, Failure> {
-        let sifting = self.store.transact(move |db| {
-            let keep =
-                |it: Accepted| db.is_known(&it.message.key).map(|is_known| (!is_known).then_some(it)).transpose();
-            written.into_iter().filter_map(keep).collect()
-        });
-        Ok(sifting.await?)
     }
 }

@@ -131,12 +131,9 @@ impl Channel {
     /// Returns how many messages were new.
     async fn catch_up(&self) -> Result<usize, Setback> {
         let (account, channel) = (self.intake.account.clone(), self.settings.channel_id.clone());
-        let position = self.store.transact(move |db| {
-            let first_start = db.account(&account)?.first_start;
-            let cursor = db.cursor(&account)?.and_then(|cursor| cursor.parse().ok()).unwrap_or(first_start);
-            Ok((first_start, cursor, threads::known_roots(db, &channel)?))
-        });
-        let (first_start, cursor, roots): (Timestamp, Timestamp, _) = position.await?;
+        let position =
+            self.store.transact(move |db| Ok((db.reading_position(&account)?, threads::known_roots(db, &channel)?)));
+        let ((first_start, cursor), roots) = position.await?;
         self.identify().await?;
         let (unknown, newest) = self.missed_since(first_start.max(cursor - OVERLAP), roots).await?;
         let count = unknown.len();
