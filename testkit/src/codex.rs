@@ -68,6 +68,16 @@ impl BareCodex {
         response["result"].take()
     }
 
+    /// Does not wait for the turn's end.
+    pub fn start_turn(&mut self, thread: &Value, text: &str) -> Value {
+        self.call("turn/start", &json!({ "threadId": thread, "input": [{ "type": "text", "text": text }] }))
+    }
+
+    pub fn run_turn(&mut self, thread: &Value, text: &str) {
+        self.start_turn(thread, text);
+        self.read_until("turn/completed");
+    }
+
     /// The next message whose line holds `marker`.
     pub fn read_until(&mut self, marker: &str) -> Value {
         let line = self.lines.by_ref().map(Result::unwrap).find(|line| line.contains(marker));

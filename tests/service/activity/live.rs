@@ -113,8 +113,7 @@ fn forks_reverts_scripts_and_plans_are_followed() {
         .configure_codex(|config| config.replace("gpt-5.5", "gpt-6.3-astra") + "[tools.update_plan]\nenabled = true\n");
     let mut codex = BareCodex::start(&bridge.codex_home());
     let say = |codex: &mut BareCodex, thread: &serde_json::Value, text: &str| {
-        let started =
-            codex.call("turn/start", &json!({ "threadId": thread, "input": [{ "type": "text", "text": text }] }));
+        let started = codex.start_turn(thread, text);
         codex.read_until("turn/completed");
         started["turn"]["id"].clone()
     };

@@ -215,7 +215,7 @@ fn attaching_changes_neither_sandbox_nor_model() {
     let mut desk = BareCodex::start(&bridge.codex_home());
     let settings = json!({ "cwd": bridge.workspace(), "sandbox": "workspace-write", "model": "gpt-6-luna" });
     let thread = desk.call("thread/start", &settings)["thread"]["id"].take();
-    desk.call("turn/start", &json!({ "threadId": thread, "input": [{ "type": "text", "text": "desk work" }] }));
+    desk.start_turn(&thread, "desk work");
     desk.read_until("turn/completed");
     drop(desk);
     set_sandbox_mode(&bridge, "danger-full-access");
@@ -326,17 +326,22 @@ fn a_compaction_at_the_desk_is_not_taken_for_the_answer_to_an_unsent_message() {
     });
 }
 
+/// While the bridge is frozen at its claim of `prompt`, the desk begins a turn that asks for approval.
+fn merge_into_a_desk_turn(chat: &Telegram, bridge: &Bridge, terminal: &Terminal, prompt: &str) {
+    chat.say(prompt);
+    while_frozen(bridge, || {
+        terminal.enter("escalate true");
+        terminal.expect(ASKS_AT_THE_DESK);
+    });
+    chat.expect("Your message waits");
+}
+
 #[test]
 fn a_start_that_codex_merges_into_a_desk_turn_leaves_that_turn_to_the_desk_until_a_stop() {
     let (chat, mut bridge) = bridge_beside_a_desk();
     bridge.set_variable(FAULT, "session.claimed=freeze").restart();
     let (_server, terminal) = attached(&chat, &bridge);
-    chat.say("too slow");
-    while_frozen(&bridge, || {
-        terminal.enter("escalate true");
-        terminal.expect(ASKS_AT_THE_DESK);
-    });
-    chat.expect("Your message waits");
+    merge_into_a_desk_turn(&chat, &bridge, &terminal, "too slow");
     bridge.await_list("/approvals", 1);
     chat.exchange("/pause", "Paused");
     await_desk_turn(&chat);
@@ -355,12 +360,7 @@ fn a_pause_stops_a_desk_turn_once_that_has_taken_our_message() {
     let (chat, mut bridge) = bridge_beside_a_desk();
     bridge.set_variable(FAULT, "session.claimed=freeze").restart();
     let (_server, terminal) = attached(&chat, &bridge);
-    chat.say("hold mine");
-    while_frozen(&bridge, || {
-        terminal.enter("escalate true");
-        terminal.expect(ASKS_AT_THE_DESK);
-    });
-    chat.expect("Your message waits");
+    merge_into_a_desk_turn(&chat, &bridge, &terminal, "hold mine");
     let code = bridge.await_list("/approvals", 1)[0]["code"].as_str().unwrap().to_owned();
     chat.exchange("/pause", "Paused");
     chat.exchange(&format!("/approve {code}"), "Stopped.");

@@ -152,10 +152,7 @@ fn a_session_from_the_desk_is_mirrored_in_its_thread() {
     let (slack, bridge) = started();
     let mut desk = BareCodex::start(&bridge.codex_home());
     let thread = desk.call("thread/start", &json!({ "cwd": bridge.workspace() }))["thread"]["id"].take();
-    let mut type_at_the_desk = |text: &str| {
-        desk.call("turn/start", &json!({ "threadId": thread, "input": [{ "type": "text", "text": text }] }));
-        desk.read_until("turn/completed");
-    };
+    let mut type_at_the_desk = |text: &str| desk.run_turn(&thread, text);
     type_at_the_desk("good morning");
     let root = codex(&slack, "attach", "“good morning” is in this thread");
     assert_eq!(slack.expect("holds it privately").thread.as_ref(), Some(&root.ts));

@@ -95,10 +95,7 @@ fn the_latest_twenty_missed_desk_turns_are_mirrored_for_three_days() {
     bridge.start();
     let mut desk = BareCodex::start(&bridge.codex_home());
     let thread = desk.call("thread/start", &json!({ "cwd": bridge.workspace() }))["thread"]["id"].take();
-    let mut type_at_the_desk = |text: &str| {
-        desk.call("turn/start", &json!({ "threadId": thread, "input": [{ "type": "text", "text": text }] }));
-        desk.read_until("turn/completed");
-    };
+    let mut type_at_the_desk = |text: &str| desk.run_turn(&thread, text);
     type_at_the_desk("good morning");
     chat.exchange("/attach", "holds it privately");
     for (missed, offset, mirrored) in [(22, "+0", 20), (1, "+4d", 20)] {
